@@ -1,0 +1,101 @@
+//! Dialogues and their acts.
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(expecting = "an object with \"turns\"")]
+pub struct Dialogue {
+    /// Any JSON value; results carry it back unchanged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<serde_json::Value>,
+    pub turns: Vec<Turn>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(expecting = "a turn with \"speaker\" and \"text\"")]
+pub struct Turn {
+    pub speaker: String,
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub act: Option<String>,
+}
+
+impl Turn {
+    pub fn new(speaker: &str, text: &str, act: Option<&str>) -> Self {
+        Self { speaker: speaker.into(), text: text.into(), act: act.map(Into::into) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Act {
+    pub name: String,
+    /// One line on what a turn with this act does.
+    pub description: String,
+}
+
+/// A model's acts, in the order of its outputs.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Acts(pub Vec<Act>);
+
+impl Acts {
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn name(&self, index: usize) -> &str {
+        &self.0[index].name
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.0.iter().map(|act| act.name.clone()).collect()
+    }
+
+    /// Finds an act by name, whatever its letter case and surrounding spaces.
+    pub fn index(&self, name: &str) -> Result<usize> {
+        let wanted = name.trim().to_lowercase();
+        self.0
+            .iter()
+            .position(|act| act.name.to_lowercase() == wanted)
+            .ok_or_else(|| Error::UnknownAct { act: name.into(), valid: self.names() })
+    }
+
+    /// The act that a turn came with, if any. An empty string is no act.
+    pub fn of(&self, turn: &Turn) -> Result<Option<usize>> {
+        let given = turn.act.as_deref().filter(|name| !name.trim().is_empty());
+        given.map(|name| self.index(name)).transpose()
+    }
+
+    /// Whether both hold the same names, in any order.
+    pub fn same_as(&self, other: &Acts) -> bool {
+        self.count() == other.count() && self.0.iter().all(|act| other.index(&act.name).is_ok())
+    }
+
+    pub(crate) fn distribution(&self, probabilities: &[f32]) -> Distribution {
+        Distribution(self.names().into_iter().zip(probabilities.iter().copied()).collect())
+    }
+}
+
+/// A probability for each act, in the model's order. Serialises as an object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Distribution(pub Vec<(String, f32)>);
+
+impl Distribution {
+    /// The position of the likeliest act.
+    pub fn best_index(&self) -> usize {
+        (0..self.0.len()).max_by(|&a, &b| self.0[a].1.total_cmp(&self.0[b].1)).unwrap_or(0)
+    }
+
+    /// The likeliest act and its probability.
+    pub fn best(&self) -> (&str, f32) {
+        let (name, probability) = &self.0[self.best_index()];
+        (name, *probability)
+    }
+}
+
+impl Serialize for Distribution {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(name, probability)| (name, probability)))
+    }
+}

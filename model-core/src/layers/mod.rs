@@ -1,0 +1,31 @@
+//! The pieces that the models share.
+
+mod attention;
+mod hierarchy;
+mod packed;
+mod sru;
+
+pub use attention::{ContextAttention, WordAttention};
+pub use hierarchy::{Hierarchy, HierarchyConfig};
+pub use packed::{Packed, Windows, indices};
+pub use sru::Sru;
+
+use burn::module::Initializer;
+use burn::nn::{Embedding, EmbeddingConfig};
+use burn::prelude::*;
+
+/// Burn's default of unit variance would take many epochs of Adam to move.
+pub fn embedding(count: usize, width: usize, device: &Device) -> Embedding {
+    let initializer = Initializer::Normal { mean: 0.0, std: 0.1 };
+    EmbeddingConfig::new(count, width).with_initializer(initializer).init(device)
+}
+
+/// The rows of `table` at `ids`: `[ids, width]`.
+pub fn look_up(table: &Embedding, ids: impl IntoIterator<Item = usize>) -> Tensor<2> {
+    select_rows(table.weight.val(), ids)
+}
+
+pub fn select_rows(matrix: Tensor<2>, rows: impl IntoIterator<Item = usize>) -> Tensor<2> {
+    let rows = indices(rows, &matrix.device());
+    matrix.select(0, rows)
+}

@@ -1,0 +1,22 @@
+//! Actwise's models, shared by the native program and the browser.
+//!
+//! Data flows one way: [`Turn`]s → tokens ([`text`]) → a network ([`models`]) inside a [`Model`]
+//! → the [`Engine`]'s answers. Nothing here touches files, the network or a terminal, and every
+//! read from a device is `async`, because a browser cannot block.
+
+pub mod decode;
+mod dialogue;
+mod engine;
+mod error;
+pub mod file;
+mod layers;
+mod model;
+pub mod models;
+pub mod ops;
+pub mod parameters;
+pub mod text;
+
+pub use dialogue::{Act, Acts, Dialogue, Distribution, Turn};
+pub use engine::{Engine, Prediction, Reply, ReplyOptions, TaggedTurn};
+pub use error::{Error, Result};
+pub use model::{Card, Credit, Figure, Model, Role};

@@ -1,0 +1,149 @@
+//! Kawano et al.'s conditional neural conversation model: a hierarchical SRU reads the history,
+//! and an SRU decoder is given the act at every step.
+
+use std::iter::{once, repeat_n};
+
+use burn::module::{Initializer, Param};
+use burn::nn::{Dropout, DropoutConfig, Embedding, LayerNorm, LayerNormConfig, Linear, LinearConfig};
+use burn::prelude::*;
+use burn::tensor::module::linear;
+use serde::{Deserialize, Serialize};
+
+use super::{Abilities, Batch, Counts, Decoder, Generator, Tokenised, check_sizes};
+use crate::Result;
+use crate::layers::{Hierarchy, HierarchyConfig, Packed, Sru, embedding, indices, look_up, select_rows};
+use crate::ops::cross_entropy;
+use crate::text::{START, Token};
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    pub word_embedding: usize,
+    pub act_embedding: usize,
+    pub hidden: usize,
+    pub layers: usize,
+    /// Turns read before the reply.
+    pub history: usize,
+    pub dropout: f64,
+}
+
+#[derive(Module, Debug)]
+pub struct Ncm {
+    /// Shared by the encoder, the decoder and the output layer.
+    words: Embedding,
+    acts: Embedding,
+    encoder: Hierarchy,
+    /// From the history to the first cell state of each decoder layer.
+    bridges: Vec<Linear>,
+    decoder: Sru,
+    to_words: Linear,
+    norm: LayerNorm,
+    word_bias: Param<Tensor<1>>,
+    dropout: Dropout,
+    window: usize,
+}
+
+impl Config {
+    pub(super) fn init(&self, counts: Counts, device: &Device) -> Result<Ncm> {
+        let Self { word_embedding, act_embedding, hidden, layers, history, dropout } = *self;
+        check_sizes(&[word_embedding, act_embedding, hidden], &[layers, history], dropout)?;
+        let encoder = HierarchyConfig { word_embedding, hidden, layers, dropout, window: history };
+        Ok(Ncm {
+            words: embedding(counts.tokens, word_embedding, device),
+            acts: embedding(counts.acts, act_embedding, device),
+            encoder: Hierarchy::new(encoder, device),
+            bridges: (0..layers).map(|_| LinearConfig::new(2 * hidden, hidden).init(device)).collect(),
+            decoder: Sru::new(act_embedding + word_embedding, hidden, layers, dropout, device),
+            to_words: LinearConfig::new(hidden, word_embedding).init(device),
+            norm: LayerNormConfig::new(word_embedding).init(device),
+            word_bias: Initializer::Zeros.init([counts.tokens], device),
+            dropout: DropoutConfig::new(dropout).init(),
+            window: history,
+        })
+    }
+}
+
+impl Ncm {
+    /// The decoder's first cell states, `[histories, hidden]` for each layer, from `[histories,
+    /// 2 * hidden]`.
+    fn bridge(&self, histories: Tensor<2>) -> Vec<Tensor<2>> {
+        let histories = self.dropout.forward(histories);
+        self.bridges.iter().map(|bridge| bridge.forward(histories.clone())).collect()
+    }
+
+    /// Reads each sequence of `inputs` under its act. Returns the logits of the word after each
+    /// input, `[inputs, vocabulary]`, and the cell states.
+    fn decode(&self, inputs: &Packed, acts: &[usize], starts: Vec<Tensor<2>>) -> (Tensor<2>, Vec<Tensor<2>>) {
+        let acts = inputs.spans().zip(acts).flat_map(|(span, &act)| repeat_n(act, span.len()));
+        let joined = vec![look_up(&self.acts, acts), look_up(&self.words, inputs.items.iter().copied())];
+        let (states, cells) = self.decoder.forward_from(Tensor::cat(joined, 1), inputs, starts);
+        let states = self.norm.forward(self.to_words.forward(self.dropout.forward(states)));
+        (linear(states, self.words.weight.val().transpose(), Some(self.word_bias.val())), cells)
+    }
+
+    fn surprise_after(&self, heard: &[Tokenised], said: &[Tokenised]) -> Tensor<1> {
+        let histories: Vec<_> = heard.iter().map(|d| d[..d.len() - 1].to_vec()).collect();
+        let starts = self.bridge(self.encoder.forward(&self.words, &histories));
+        let replies = || said.iter().flat_map(|dialogue| &dialogue[1..]);
+        let inputs: Packed = replies()
+            .map(|reply| once(&START).chain(&reply.tokens).map(|&token| token as usize))
+            .collect();
+        let acts: Vec<_> = replies().map(|reply| reply.known_act()).collect();
+        let (logits, _) = self.decode(&inputs, &acts, starts);
+        let targets = indices(replies().flat_map(|reply| reply.closed()), &logits.device());
+        cross_entropy(logits, targets)
+    }
+}
+
+struct Rows {
+    network: Ncm,
+    acts: Vec<usize>,
+    cells: Vec<Tensor<2>>,
+}
+
+impl Decoder for Rows {
+    fn step(&mut self, moves: &[(usize, Token)]) -> Tensor<2> {
+        let rows = || moves.iter().map(|&(row, _)| row);
+        self.acts = rows().map(|row| self.acts[row]).collect();
+        let starts = self.cells.drain(..).map(|cells| select_rows(cells, rows())).collect();
+        let inputs: Packed = moves.iter().map(|&(_, token)| [token as usize]).collect();
+        let (logits, cells) = self.network.decode(&inputs, &self.acts, starts);
+        self.cells = cells;
+        logits
+    }
+}
+
+impl Generator for Ncm {
+    fn begin(&self, histories: &[Tokenised], requests: &[(usize, usize)]) -> Box<dyn Decoder> {
+        let mut turns = 0;
+        let last_turns: Vec<_> = (histories.iter())
+            .map(|history| {
+                turns += history.len();
+                turns - 1
+            })
+            .collect();
+        let encoded = self.encoder.forward(&self.words, histories);
+        let encoded = select_rows(encoded, requests.iter().map(|&(history, _)| last_turns[history]));
+        let acts = requests.iter().map(|&(_, act)| act).collect();
+        // A clone shares the weights.
+        Box::new(Rows { network: self.clone(), acts, cells: self.bridge(encoded) })
+    }
+
+    fn surprise(&self, dialogues: &[Tokenised]) -> Tensor<1> {
+        self.surprise_after(dialogues, dialogues)
+    }
+}
+
+impl Abilities for Ncm {
+    fn loss(&self, batch: &Batch) -> Tensor<1> {
+        self.surprise_after(&batch.noisy, &batch.clean).mean()
+    }
+
+    fn window(&self) -> usize {
+        self.window
+    }
+
+    fn generator(&self) -> Option<&dyn Generator> {
+        Some(self)
+    }
+}
