@@ -1,0 +1,209 @@
+//! `tag`, `predict` and `reply`: dialogues in, answers out, a group at a time.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use model_core::decode::{Method, Settings};
+use model_core::{Dialogue, Engine, ReplyOptions, Role, Turn};
+use pollster::block_on;
+
+use crate::device::DeviceArgs;
+use crate::input::Reader;
+use crate::models;
+use crate::output::{Answer, FormatArgs, Record, Replies, Tags, Writer};
+
+macro_rules! with_input_help {
+    ($text:literal) => {
+        concat!(
+            "FILE has one dialogue a line; \"id\" and \"act\" are optional:\n",
+            r#"  {"id":"7","turns":[{"speaker":"A","text":"Lunch?","act":"directive"}]}"#,
+            "\n\n",
+            $text
+        )
+    };
+}
+
+pub const TAG_HELP: &str = with_input_help!(
+    r#"Each turn gets the tagger's "act", its "probs", and "next": the probabilities of the following
+turn's act. An act that came with the turn is kept as "given". Nothing depends on a later turn.
+
+Examples:
+  actwise tag chats.jsonl
+  actwise tag chats.jsonl --format csv > tagged.csv
+  actwise tag chats.jsonl --model runs/judge"#
+);
+
+pub const PREDICT_HELP: &str = with_input_help!(
+    "The predictor reads the latest turns and their acts. Turns without an act are tagged first.
+
+Examples:
+  actwise predict chats.jsonl
+  actwise predict chats.jsonl --model runs/cmb --model runs/judge"
+);
+
+pub const REPLY_HELP: &str = with_input_help!(
+    r#"Examples:
+  actwise reply chats.jsonl
+  actwise reply chats.jsonl --act question --act commissive
+  actwise reply chats.jsonl --decode sample --seed 7 --starts-with "Sorry, I""#
+);
+
+#[derive(clap::Args)]
+pub struct ModelArgs {
+    /// A model file or a training run's folder, in place of the built-in model with the same job;
+    /// may be repeated
+    #[arg(long = "model", value_name = "M")]
+    models: Vec<PathBuf>,
+    #[command(flatten)]
+    device: DeviceArgs,
+}
+
+impl ModelArgs {
+    pub fn engine(&self, roles: &[Role]) -> Result<Engine> {
+        models::engine(&self.models, roles, &self.device.open()?.0)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Dialogues as JSON Lines, or - for standard input
+    file: PathBuf,
+    #[command(flatten)]
+    format: FormatArgs,
+    #[command(flatten)]
+    models: ModelArgs,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Decode {
+    /// The likeliest word at each step
+    Greedy,
+    /// Words drawn at random by their probability
+    Sample,
+    /// The likeliest of five replies grown side by side
+    Beam,
+}
+
+impl From<Decode> for Method {
+    fn from(decode: Decode) -> Self {
+        match decode {
+            Decode::Greedy => Self::Greedy,
+            Decode::Sample => Self::Sample,
+            Decode::Beam => Self::Beam,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct DecodeArgs {
+    /// How to choose words
+    #[arg(long, value_enum, default_value = "beam")]
+    decode: Decode,
+    /// How strongly to prefer words that show the act; 0 decodes as the paper does
+    #[arg(long, value_name = "G", default_value_t = Settings::default().guidance)]
+    guidance: f32,
+    /// For sampling: 1 follows the model's probabilities, and less is more cautious
+    #[arg(long, value_name = "T", default_value_t = Settings::default().temperature)]
+    temperature: f32,
+    /// For sampling: the same seed gives the same replies
+    #[arg(long, value_name = "N", default_value_t = Settings::default().seed)]
+    seed: u64,
+}
+
+impl DecodeArgs {
+    pub fn settings(&self) -> Settings {
+        Settings {
+            method: self.decode.into(),
+            guidance: self.guidance,
+            temperature: self.temperature,
+            seed: self.seed,
+            ..Settings::default()
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ReplyArgs {
+    #[command(flatten)]
+    common: Args,
+    /// Reply under this act; may be repeated [default: every act]
+    #[arg(long = "act", value_name = "A")]
+    acts: Vec<String>,
+    /// Continue this text, even from the middle of a word
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    starts_with: Option<String>,
+    #[command(flatten)]
+    decode: DecodeArgs,
+}
+
+pub fn tag(args: &Args) -> Result<()> {
+    let engine = args.models.engine(&[Role::Tagger, Role::Predictor])?;
+    answer_all(
+        args,
+        |turns| Ok(engine.check(turns)?),
+        |group| Ok(block_on(engine.tag(group))?.into_iter().map(|turns| Tags { turns }).collect()),
+    )
+}
+
+pub fn predict(args: &Args) -> Result<()> {
+    let engine = args.models.engine(&[Role::Predictor, Role::Tagger])?;
+    let check = |turns: &[Turn]| {
+        ensure!(
+            engine.model(Role::Tagger).is_ok() || turns.iter().all(|turn| turn.act.is_some()),
+            "a turn has no act, and the built-in tagger has other acts; add a tagger with --model"
+        );
+        Ok(engine.check(turns)?)
+    };
+    answer_all(args, check, |group| Ok(block_on(engine.predict(group))?))
+}
+
+pub fn reply(args: &ReplyArgs) -> Result<()> {
+    let engine = args.common.models.engine(&[Role::Generator])?;
+    let starts_with = args.starts_with.clone().unwrap_or_default();
+    let options = ReplyOptions {
+        acts: args.acts.clone(),
+        settings: Settings { starts_with, ..args.decode.settings() },
+    };
+    engine.reply_acts(&options)?;
+    answer_all(
+        &args.common,
+        |turns| Ok(engine.check(turns)?),
+        |group| {
+            Ok(block_on(engine.reply(group, &options))?
+                .into_iter()
+                .map(|replies| Replies { replies })
+                .collect())
+        },
+    )
+}
+
+/// Every dialogue before a bad line is still answered, and a program that writes one line and
+/// waits gets its answer.
+fn answer_all<T: Record>(
+    args: &Args,
+    check: impl Fn(&[Turn]) -> Result<()>,
+    answer: impl Fn(&[Vec<Turn>]) -> Result<Vec<T>>,
+) -> Result<()> {
+    const GROUP_TURNS: usize = 1024;
+    let mut reader = Reader::open(&args.file)?;
+    let mut writer = Writer::new(&args.format);
+    let (mut ids, mut group, mut turn_count) = (Vec::new(), Vec::new(), 0);
+    loop {
+        let mut next = reader.next(|dialogue| check(&dialogue.turns));
+        let read = next.as_mut().ok().and_then(Option::take);
+        let ended = read.is_none();
+        if let Some(Dialogue { id, turns }) = read {
+            ids.push(id.unwrap_or_else(|| reader.line().to_string().into()));
+            turn_count += turns.len();
+            group.push(turns);
+        }
+        if !group.is_empty() && (ended || turn_count >= GROUP_TURNS || reader.may_wait()) {
+            let answers = ids.drain(..).zip(answer(&group)?).map(|(id, body)| Answer { id, body });
+            writer.write(&answers.collect::<Vec<_>>())?;
+            (group, turn_count) = (Vec::new(), 0);
+        }
+        if ended {
+            return next.map(drop);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The subcommands. Each one's flags stand beside its code.
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::{answer, chat, corpus, eval, export, serve, train};
+
+const OVERVIEW: &str = r#"A dialogue act is what a turn does. The built-in models know four: inform, question, directive and
+commissive. They run on this machine, and no conversation leaves it.
+
+Start here:
+  actwise chat
+  echo '{"turns":[{"speaker":"A","text":"Shall we have lunch?"}]}' | actwise reply -
+
+`actwise help COMMAND` has examples for each command."#;
+
+/// Tag dialogue acts, predict the next one, and reply under a chosen act.
+#[derive(Parser)]
+#[command(version, after_help = OVERVIEW, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Tag each turn with its act
+    #[command(after_help = answer::TAG_HELP)]
+    Tag(answer::Args),
+    /// Predict the act of each dialogue's next turn
+    #[command(after_help = answer::PREDICT_HELP)]
+    Predict(answer::Args),
+    /// Write each dialogue's next turn under a chosen act
+    #[command(after_help = answer::REPLY_HELP)]
+    Reply(answer::ReplyArgs),
+    /// Talk to the models in the terminal
+    #[command(after_help = chat::HELP)]
+    Chat(chat::Args),
+    /// Train a model from a recipe
+    #[command(after_help = train::HELP)]
+    Train(train::Args),
+    /// Measure a model on labelled dialogues
+    #[command(after_help = eval::HELP)]
+    Eval(eval::Args),
+    /// Make a trained model ready to ship: half the size, with its test figures inside
+    #[command(after_help = export::HELP)]
+    Export(export::Args),
+    /// Download a corpus, verify it and keep it in the cache
+    #[command(after_help = corpus::download::HELP)]
+    Data(corpus::download::Args),
+    /// Serve the demo page, or any folder of static files
+    #[command(after_help = serve::HELP)]
+    Serve(serve::Args),
+}
+
+impl Cli {
+    pub fn run(self) -> Result<()> {
+        match self.command {
+            Command::Tag(args) => answer::tag(&args),
+            Command::Predict(args) => answer::predict(&args),
+            Command::Reply(args) => answer::reply(&args),
+            Command::Chat(args) => chat::run(&args),
+            Command::Train(args) => train::run(&args),
+            Command::Eval(args) => eval::run(&args),
+            Command::Export(args) => export::run(&args),
+            Command::Data(args) => corpus::download::run(&args),
+            Command::Serve(args) => serve::run(&args),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Reading dialogues from JSON Lines.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use model_core::Dialogue;
+
+const MAX_LINE_MEGABYTES: usize = 64;
+
+pub struct Reader {
+    name: String,
+    source: BufReader<Box<dyn Read>>,
+    line: usize,
+    dialogues: usize,
+}
+
+impl Reader {
+    /// `-` is standard input.
+    pub fn open(path: &Path) -> Result<Self> {
+        let (name, bytes): (_, Box<dyn Read>) = if path == "-" {
+            ("standard input".into(), Box::new(io::stdin()))
+        } else {
+            let name = path.display().to_string();
+            let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
+            (name, Box::new(file))
+        };
+        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        Ok(Self {
+            name,
+            source: BufReader::with_capacity(1 << 16, Box::new(text)),
+            line: 0,
+            dialogues: 0,
+        })
+    }
+
+    /// The line last read, counting from 1.
+    pub fn line(&self) -> usize {
+        self.line
+    }
+
+    /// Whether reading on might wait for the writer.
+    pub fn may_wait(&self) -> bool {
+        self.source.buffer().trim_ascii().is_empty()
+    }
+
+    /// The next dialogue, which must pass `check`. Input with no dialogue at all is an error.
+    pub fn next(&mut self, check: impl Fn(&Dialogue) -> Result<()>) -> Result<Option<Dialogue>> {
+        let limit = MAX_LINE_MEGABYTES << 20;
+        loop {
+            let mut bytes = Vec::new();
+            let read = self.source.by_ref().take(limit as u64 + 1).read_until(b'\n', &mut bytes);
+            if read.with_context(|| format!("cannot read {}", self.name))? == 0 {
+                ensure!(
+                    self.dialogues > 0,
+                    "{} is empty: it needs one JSON dialogue a line",
+                    self.name
+                );
+                return Ok(None);
+            }
+            self.line += 1;
+            let place = || format!("{}, line {}", self.name, self.line);
+            if bytes.len() > limit {
+                bail!("{}: the line is longer than {MAX_LINE_MEGABYTES} MB", place());
+            }
+            if !bytes.trim_ascii().is_empty() {
+                let dialogue = parse(&bytes).with_context(place)?;
+                check(&dialogue).with_context(place)?;
+                self.dialogues += 1;
+                return Ok(Some(dialogue));
+            }
+        }
+    }
+}
+
+fn parse(line: &[u8]) -> Result<Dialogue> {
+    let line = str::from_utf8(line)
+        .map_err(|_| anyhow!("the text is not UTF-8; save the file as UTF-8"))?;
+    serde_json::from_str(line.trim_end()).map_err(|error| {
+        // serde counts lines within this one line.
+        let cause = error.to_string().replace(" at line 1 column ", " at column ");
+        anyhow!(
+            r#"{cause}. Each line is one dialogue: {{"turns":[{{"speaker":"A","text":"Hi."}}]}}"#
+        )
+    })
+}

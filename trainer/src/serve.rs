@@ -1,0 +1,98 @@
+//! `serve`: a static file server, for trying the page.
+
+use std::fs::File;
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use anyhow::{Context, Result, anyhow};
+use percent_encoding::percent_decode_str;
+use tiny_http::{Header, Method, Request, Response, ResponseBox, Server};
+
+use crate::terminal::{note, print};
+
+pub const HELP: &str = "`make build` writes the page to dist/. It is plain static files and needs no special headers, so
+any web host serves it as well as this does. Only this machine can connect unless --host says
+otherwise. Hidden files, and links that lead out of the folder, are not served.
+
+Examples:
+  actwise serve
+  actwise serve my-site --port 0      any free port";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder to serve
+    #[arg(default_value = "dist")]
+    dir: PathBuf,
+    /// The address to listen on
+    #[arg(long, default_value = "127.0.0.1")]
+    host: IpAddr,
+    /// The port to listen on
+    #[arg(long, default_value_t = 8080)]
+    port: u16,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let root = (args.dir.canonicalize().ok().filter(|root| root.is_dir())).with_context(|| {
+        format!("{} is not a folder; `make build` writes the page to dist", args.dir.display())
+    })?;
+    let server = Server::http((args.host, args.port)).map_err(|error| {
+        anyhow!("cannot listen on port {}: {error}; try another --port", args.port)
+    })?;
+    note(format!("serving {}; Ctrl-C stops", args.dir.display()));
+    print(format!("http://{}/\n", server.server_addr()))?;
+    std::thread::scope(|threads| {
+        for request in server.incoming_requests() {
+            let response = respond(&root, &request).unwrap_or_else(|| status(404, "Not found"));
+            // A slow or vanished client is its own problem.
+            threads.spawn(|| request.respond(response).ok());
+        }
+    });
+    Ok(())
+}
+
+fn status(code: u16, text: &str) -> ResponseBox {
+    Response::from_string(text).with_status_code(code).boxed()
+}
+
+fn respond(root: &Path, request: &Request) -> Option<ResponseBox> {
+    if !matches!(request.method(), Method::Get | Method::Head) {
+        return Some(status(405, "Only GET and HEAD"));
+    }
+    let address = request.url().split('?').next()?;
+    let relative = percent_decode_str(address).decode_utf8().ok()?;
+    let mut path = root.join(relative.trim_start_matches('/'));
+    let is_folder = path.is_dir();
+    if is_folder {
+        path.push("index.html");
+    }
+    let path = path.canonicalize().ok()?;
+    if path.strip_prefix(root).ok()?.iter().any(|part| part.as_encoded_bytes().starts_with(b".")) {
+        return None;
+    }
+    let header = |name: &str, value: &str| Header::from_bytes(name, value).ok();
+    if is_folder && !address.ends_with('/') {
+        // The page's relative addresses need the slash.
+        let location = format!("./{}/", address.rsplit('/').next()?);
+        return Some(status(302, "").with_header(header("Location", &location)?));
+    }
+
+    let file = File::open(&path).ok()?;
+    let about = file.metadata().ok()?;
+    let modified = about.modified().ok()?.duration_since(UNIX_EPOCH).unwrap_or_default();
+    let tag = format!("\"{}-{}\"", about.len(), modified.as_nanos());
+    let unchanged =
+        request.headers().iter().any(|h| h.field.equiv("If-None-Match") && h.value == *tag);
+    let response = if unchanged { status(304, "") } else { Response::from_file(file).boxed() };
+    Some(
+        response
+            // With a length, the page can show how far a download has come.
+            .with_chunked_threshold(usize::MAX)
+            .with_header(header(
+                "Content-Type",
+                mime_guess::from_path(&path).first_or_octet_stream().as_ref(),
+            )?)
+            .with_header(header("Cache-Control", "no-cache")?)
+            .with_header(header("ETag", &tag)?),
+    )
+}

@@ -1,0 +1,254 @@
+//! `train`: one loop for every recipe.
+
+mod batches;
+mod checkpoint;
+mod optimiser;
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use burn::prelude::*;
+use indicatif::HumanDuration;
+use model_core::text::Vocabulary;
+use model_core::{Card, Model};
+
+use crate::corpus::{Corpus, DATA_HELP, Dialogues, find_leaks};
+use crate::device::DeviceArgs;
+use crate::progress::Progress;
+use crate::recipe::Recipe;
+use crate::terminal::{note, print};
+use crate::{eval, files};
+use batches::Batches;
+pub use checkpoint::{BEST_MODEL, is_checkpoint};
+use checkpoint::{RunFolder, State, Validation};
+use optimiser::Optimiser;
+pub use optimiser::gradients;
+
+pub const HELP: &str = "The built-in recipes:
+  judge  tags turns, and judges whether a reply has the act that was asked for
+  cmb    predicts the next turn's act
+  ncm    writes replies under an act
+
+The run's folder gets model.safetensors, the best model on the validation dialogues so far, and
+checkpoint.safetensors. A run can be stopped at any moment and carried on with --resume.
+
+Examples:
+  actwise train judge                        download DailyDialog and train on it
+  actwise train ncm --data corpora/dailydialog --out runs/first
+  actwise train ncm --data corpora/dailydialog --out runs/first --resume
+  actwise train cmb --preset paper           the paper's sizes
+  actwise train my-recipe.toml --data my-dialogues.jsonl";
+
+#[derive(clap::Args)]
+#[group(id = "train")]
+pub struct Args {
+    /// judge, cmb, ncm, or the path of a TOML recipe
+    recipe: PathBuf,
+    #[arg(long, value_name = "PATH", help = format!("{DATA_HELP} [default: the recipe's]"))]
+    data: Option<PathBuf>,
+    /// The run's folder [default: runs/NAME]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Apply one of the recipe's presets, such as `paper`
+    #[arg(long, value_name = "NAME")]
+    preset: Option<String>,
+    /// Stop once the run has made this many steps in all; the learning-rate schedule stays whole
+    #[arg(long, value_name = "N")]
+    max_steps: Option<std::num::NonZeroUsize>,
+    /// Carry on from the checkpoint in the run's folder
+    #[arg(long)]
+    resume: bool,
+    /// Time between checkpoints
+    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    checkpoint_every: u64,
+    #[command(flatten)]
+    device: DeviceArgs,
+}
+
+struct Run {
+    folder: RunFolder,
+    state: State,
+    model: Model,
+    optimiser: Optimiser,
+    batches: Batches,
+    validation: Dialogues,
+    device: Device,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let mut run = Run::prepare(args)?;
+    let total = run.batches.count();
+    let last = args.max_steps.map_or(total, |most| total.min(most.get()));
+    if run.state.steps_done < last {
+        run.train(last, args.checkpoint_every)?;
+    } else {
+        note(format!(
+            "nothing to do: the run has made {} of its {total} steps",
+            run.state.steps_done
+        ));
+    }
+    if let Some(best) = run.best() {
+        note(format!("best: step {}, {}", best.step, eval::describe(&best.figure)));
+        print(format!("{}\n", run.folder.best_model().display()))?;
+    }
+    Ok(())
+}
+
+impl Run {
+    fn prepare(args: &Args) -> Result<Self> {
+        let recipe = Recipe::load(&args.recipe, args.preset.as_deref())?;
+        let corpus = Corpus::open(args.data.as_deref().unwrap_or(recipe.data.as_ref()))?;
+        let (train, validation, acts) = corpus.read_for_training()?;
+        let data_sha256 = files::sha256(&serde_json::to_vec(&(&train, &validation))?);
+        let validation = unleaked(&train, validation);
+        let short = train.iter().filter(|turns| turns.len() < 2).count();
+        ensure!(
+            short < train.len(),
+            "training needs dialogues of two turns or more, besides those held out"
+        );
+        ensure!(
+            validation.iter().any(|turns| turns.len() > 1),
+            "validation needs a dialogue of two turns or more"
+        );
+        if short > 0 {
+            note(format!("leaving out {short} dialogues of a single turn"));
+        }
+
+        let (device, device_name) = args.device.open()?;
+        let device = device.autodiff();
+        let name =
+            args.preset.iter().fold(recipe.name.clone(), |name, preset| format!("{name}-{preset}"));
+        let out = args.out.clone().unwrap_or_else(|| Path::new("runs").join(&name));
+        let folder = RunFolder::open(&out, args.resume)?;
+        let mut optimiser = Optimiser::new(recipe.training.weight_decay);
+        let (state, model) = if args.resume {
+            let (state, mut tensors) = folder.load_checkpoint()?;
+            ensure!(
+                state.recipe == recipe,
+                "{} was trained with another recipe or preset",
+                out.display()
+            );
+            ensure!(
+                state.data_sha256 == data_sha256,
+                "{} was trained on other data",
+                out.display()
+            );
+            optimiser.restore(&mut tensors, state.steps_done, &device.clone().inner())?;
+            let model = Model::with_weights(state.card.clone(), tensors, &device)?;
+            note(format!("resuming after step {}", state.steps_done));
+            (state, model)
+        } else {
+            let texts = train.iter().flatten().map(|turn| turn.text.as_str());
+            let tokeniser = Vocabulary::learn(texts, recipe.vocabulary);
+            let architecture = recipe.model.clone();
+            let card = Card {
+                name,
+                architecture,
+                acts,
+                data: corpus.credit(),
+                figures: Vec::new(),
+                tokeniser,
+            };
+            // Weights are drawn on the CPU, so that a seed starts every device alike.
+            let cpu = Device::flex();
+            cpu.seed(recipe.training.seed);
+            let weights = Model::new(card.clone(), &cpu)?.network.weights();
+            let model = Model::with_weights(card.clone(), weights, &device)?;
+            (State { recipe, data_sha256, steps_done: 0, validations: Vec::new(), card }, model)
+        };
+        let batches = Batches::new(&model, &train, &state.recipe.training)?;
+        note(format!(
+            "training {} ({:.1}M weights) on {device_name}: {} dialogues, {} steps; validating on {}",
+            state.card.name,
+            model.network.num_params() as f64 / 1e6,
+            train.len() - short,
+            batches.count(),
+            validation.len(),
+        ));
+        Ok(Self { folder, state, model, optimiser, batches, validation, device })
+    }
+
+    fn train(&mut self, last: usize, checkpoint_seconds: u64) -> Result<()> {
+        let training = self.state.recipe.training.clone();
+        let total = self.batches.count();
+        let validations = training.epochs.saturating_mul(training.validations_per_epoch).min(total);
+        let mut progress = Progress::new(self.state.steps_done as u64, Some(last as u64));
+        let (mut words, mut losses, mut saved) = (0, Vec::new(), Instant::now());
+        for step in self.state.steps_done..last {
+            let batch = self.batches.get(step);
+            self.device.seed(self.batches.seed(step));
+            let loss = self.model.network.abilities().loss(&batch);
+            let rate = training.learning_rate_at(step, total);
+            let stepped = self.optimiser.step(self.model.network.clone(), &loss, rate);
+            let done = step + 1;
+            self.model.network = stepped.with_context(|| format!("step {done}"))?;
+            self.state.steps_done = done;
+
+            losses.push(f64::from(loss.try_into_scalar::<f32>()?));
+            words += batch.clean.iter().map(batches::words).sum::<usize>();
+            let status = format!(
+                "step {done}/{last}, epoch {}, loss {:.3}, {:.0} words/s",
+                self.batches.epoch(step),
+                mean(&losses[losses.len().saturating_sub(50)..]),
+                words as f64 / progress.elapsed().as_secs_f64(),
+            );
+            progress.show(done as u64, status);
+
+            let validate = done == last || done * validations / total > step * validations / total;
+            if validate {
+                progress.note(self.validate(mean(&std::mem::take(&mut losses)))?);
+            }
+            if validate || saved.elapsed().as_secs() >= checkpoint_seconds {
+                let mut tensors = self.model.network.weights();
+                tensors.extend(self.optimiser.moments());
+                self.folder.save_checkpoint(&self.state, tensors)?;
+                saved = Instant::now();
+            }
+        }
+        progress.note(format!("trained for {}", HumanDuration(progress.elapsed())));
+        Ok(())
+    }
+
+    /// Measures the model, keeps it if it is the best so far, and says how it went.
+    fn validate(&mut self, training_loss: f64) -> Result<String> {
+        let model = Model { card: self.model.card.clone(), network: self.model.network.valid() };
+        let (step, figure) =
+            (self.state.steps_done, eval::selection_figure(&model, &self.validation)?);
+        let mut report =
+            format!("step {step}: training loss {training_loss:.3}, {}", eval::describe(&figure));
+        if self.best().is_none_or(|best| eval::merit(&figure) > eval::merit(&best.figure)) {
+            self.folder.save_best(&model)?;
+            report += ", the best so far";
+        }
+        self.state.validations.push(Validation { step, training_loss, figure });
+        Ok(report)
+    }
+
+    /// The earliest of the best validations.
+    fn best(&self) -> Option<&Validation> {
+        let merit = |validation: &Validation| eval::merit(&validation.figure);
+        self.state.validations.iter().rev().max_by(|a, b| merit(a).total_cmp(&merit(b)))
+    }
+}
+
+/// Selecting on leaked dialogues would reward learning by heart.
+fn unleaked(train: &Dialogues, validation: Dialogues) -> Dialogues {
+    let leaks = find_leaks(train, &validation);
+    if !leaks.contains(&false) {
+        note(
+            "every validation dialogue also stands in the training data, so its figures will flatter",
+        );
+        return validation;
+    }
+    validation
+        .into_iter()
+        .zip(leaks)
+        .filter(|(_, leaked)| !leaked)
+        .map(|(turns, _)| turns)
+        .collect()
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
