@@ -1,0 +1,27 @@
+// Assembles the static site in dist/ from the page, the wasm engines and the models.
+
+import { cpSync, rmSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+
+const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
+
+rmSync(path("../dist"), { recursive: true, force: true });
+cpSync(path("public"), path("../dist"), { recursive: true });
+cpSync(path("../models"), path("../dist/models"), { recursive: true });
+cpSync(path("../target/wasm"), path("../dist/wasm"), {
+  recursive: true,
+  filter: (file) => !file.endsWith(".d.ts"),
+});
+await build({
+  entryPoints: {
+    actwise: path("src/actwise.ts"),
+    worker: path("src/worker.ts"),
+    demo: path("src/demo/main.ts"),
+  },
+  outdir: path("../dist"),
+  bundle: true,
+  minify: true,
+  format: "esm",
+  target: "es2022",
+});
