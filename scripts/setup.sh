@@ -1,0 +1,98 @@
+#!/usr/bin/env bash
+# Installs what a job needs and the machine lacks, saying so each time. Safe to repeat.
+# Usage, through make: scripts/setup.sh native|site|test
+set -euo pipefail
+
+say() { echo "setup: $*" >&2; }
+fail() { say "$*"; exit 1; }
+has() { command -v "$1" >/dev/null; }
+
+# Cargo judges this workspace's crates by file times, which mean nothing between two checkouts.
+claim_build_cache() {
+  local owner="$CARGO_TARGET_DIR/checkout"
+  if [ "$(cat "$owner" 2>/dev/null)" != "$PWD" ]; then
+    mkdir -p "$CARGO_TARGET_DIR"
+    rm -rf "$CARGO_TARGET_DIR"/{,*/}release/.fingerprint/{actwise,model-core,web}-????????????????
+    rm -rf "$CARGO_TARGET_DIR"/release/.fingerprint/actwise-tests-*
+    echo "$PWD" >"$owner"
+  fi
+}
+
+wasm_target() {
+  local target=wasm32-unknown-unknown toolchain="$ACTWISE_BUILD/wasm-toolchain"
+  [ -d "$(rustc --print target-libdir --target $target)" ] && return
+  [ -d "$toolchain/lib/rustlib/$target" ] && return
+  say "installing Rust's $target target with rustup"
+  # rustup hangs when it cannot reach its server, and macOS has no timeout(1).
+  has rustup && perl -e 'alarm 180; exec @ARGV' rustup target add $target && return
+  has micromamba || fail "could not add the $target target; add it to your Rust toolchain and try again"
+  say "rustup could not; installing a Rust toolchain with that target from conda-forge into $toolchain"
+  micromamba create -y -q -p "$toolchain" -c conda-forge rust=1.96.0 rust-std-$target=1.96.0
+}
+
+wasm_bindgen() {
+  local version
+  version=$(sed -n '/^name = "wasm-bindgen"$/{n;s/version = "\(.*\)"/\1/p;}' Cargo.lock)
+  [ "$("$ACTWISE_BUILD/tools/bin/wasm-bindgen" --version 2>/dev/null)" = "wasm-bindgen $version" ] && return
+  say "building wasm-bindgen $version into $ACTWISE_BUILD/tools"
+  # Unoptimised, it builds minutes sooner and runs seconds longer.
+  cargo install wasm-bindgen-cli --version "$version" --locked --debug --force --bin wasm-bindgen \
+    --root "$ACTWISE_BUILD/tools" --target-dir "$ACTWISE_BUILD/tools/target"
+  rm -rf "$ACTWISE_BUILD/tools/target"
+}
+
+node_packages() {
+  cmp -s package-lock.json node_modules/.installed-from && return
+  say "installing the npm packages in package-lock.json into node_modules"
+  npm ci --ignore-scripts --no-audit --no-fund
+  cp package-lock.json node_modules/.installed-from
+}
+
+# Fails where there is no apt-get, or no way to run it as root.
+debian_packages() {
+  local root=()
+  has apt-get || return 1
+  [ "$(id -u)" = 0 ] || { has sudo && root=(sudo); } || return 1
+  say "installing system packages with apt-get: $*"
+  "${root[@]}" apt-get update -qq && "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@"
+}
+
+linters() {
+  cargo fmt --version &>/dev/null && cargo clippy --version &>/dev/null && return
+  say "installing rustfmt and clippy with rustup"
+  rustup component add rustfmt clippy
+}
+
+browser() {
+  node tests/browser/chromium.js && return
+  # Ubuntu's package is only a pointer to a snap.
+  grep -qsx 'ID=debian' /etc/os-release && debian_packages chromium && return
+  say "downloading Playwright's Chromium (set CHROMIUM to use another)"
+  npx playwright-core install --no-shell $(has apt-get && echo --with-deps) chromium
+}
+
+# macOS and Windows always have a wgpu adapter.
+vulkan_adapter() {
+  [ "$(uname)" = Linux ] || return 0
+  compgen -G '/usr/share/vulkan/icd.d/lvp_icd*.json' >/dev/null && return
+  debian_packages mesa-vulkan-drivers libvulkan1 ||
+    say "no software Vulkan driver (Mesa's lavapipe) was found; without a GPU, the wgpu tests will fail"
+}
+
+has cargo || fail "Rust 1.95 or later is needed: https://rustup.rs"
+claim_build_cache
+case $1 in
+  native) ;;
+  site | test)
+    has npm || fail "Node.js 20 or later is needed: https://nodejs.org"
+    wasm_target
+    wasm_bindgen
+    node_packages
+    if [ "$1" = test ]; then
+      linters
+      browser
+      vulkan_adapter
+    fi
+    ;;
+  *) fail "unknown job $1" ;;
+esac

@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Builds one of the two wasm engines into target/wasm, or lints it.
+# Usage, through make: scripts/wasm.sh build|lint cpu|webgpu
+set -euo pipefail
+
+target=wasm32-unknown-unknown
+if [ ! -d "$(rustc --print target-libdir --target $target)" ]; then
+  # The toolchain that setup.sh falls back on.
+  PATH="$ACTWISE_BUILD/wasm-toolchain/bin:$PATH"
+fi
+
+flags=(--release --locked --package web --target $target)
+case $2 in
+  cpu) flags+=(--config profile.release.lto=true) ;;
+  webgpu) flags+=(--features webgpu) ;;
+esac
+
+if [ "$1" = lint ]; then
+  cargo clippy "${flags[@]}" -- -D warnings
+else
+  cargo build "${flags[@]}"
+  "$ACTWISE_BUILD/tools/bin/wasm-bindgen" "$CARGO_TARGET_DIR/$target/release/web.wasm" \
+    --target web --out-dir target/wasm --out-name "$2" --remove-name-section --remove-producers-section
+fi

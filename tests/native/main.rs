@@ -1,0 +1,130 @@
+//! The `actwise` program from the outside, and the native backends against each other. Run
+//! through `make test`, which builds the program first.
+
+mod answers;
+mod bad_input;
+mod corpora;
+mod parity;
+mod serving;
+mod training;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+
+const KINDS: [&str; 3] = ["judge", "cmb", "ncm"];
+const LUNCH: &str =
+    r#"{"id":"7","turns":[{"speaker":"A","text":"Shall we have lunch together?"}]}"#;
+
+fn fixture(name: &str) -> String {
+    format!("{}/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A tiny model, saved in format version 1.
+fn tiny(kind: &str) -> String {
+    fixture(&format!("v1/{kind}.safetensors"))
+}
+
+/// A fresh folder to run the program in.
+struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), bytes).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap()
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
+        // This test is target/release/deps/native-HASH.
+        let program = std::env::current_exe().unwrap().parent().unwrap().with_file_name("actwise");
+        let mut command = Command::new(program);
+        command.args(args).current_dir(self.0.path()).env("ACTWISE_CACHE", self.path("cache"));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    fn run(&self, args: &[&str], input: impl AsRef<[u8]>) -> Ran {
+        let mut child = self.command(args).spawn().expect("`make native` has built the program");
+        let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref().to_vec());
+        // The program may rightly stop reading early.
+        std::thread::spawn(move || stdin.write_all(&input).ok());
+        Ran(child.wait_with_output().unwrap())
+    }
+}
+
+fn run(args: &[&str], input: impl AsRef<[u8]>) -> Ran {
+    Scratch::new().run(args, input)
+}
+
+struct Ran(Output);
+
+impl Ran {
+    fn stderr(&self) -> &str {
+        str::from_utf8(&self.0.stderr).unwrap()
+    }
+
+    #[track_caller]
+    fn stdout(&self) -> &str {
+        assert!(self.0.status.success(), "{}", self.stderr());
+        str::from_utf8(&self.0.stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn json(&self) -> Vec<Value> {
+        self.stdout().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// Exit code 1, where a panic's is 101.
+    #[track_caller]
+    fn fails_with(&self, message: &str) {
+        assert_eq!(self.0.status.code(), Some(1), "{}", self.stderr());
+        assert!(self.stderr().contains(message), "{}", self.stderr());
+    }
+}
+
+/// Numbers may differ by `tolerance`, and nothing else may.
+#[track_caller]
+fn assert_same(found: &Value, expected: &Value, tolerance: f64) {
+    match (found, expected) {
+        (Value::Number(a), Value::Number(b)) => {
+            assert!(
+                (a.as_f64().unwrap() - b.as_f64().unwrap()).abs() <= tolerance,
+                "{a} against {b}"
+            );
+        }
+        (Value::Array(a), Value::Array(b)) if a.len() == b.len() => {
+            a.iter().zip(b).for_each(|(a, b)| assert_same(a, b, tolerance));
+        }
+        (Value::Object(a), Value::Object(b)) if a.len() == b.len() => {
+            a.iter().for_each(|(key, value)| assert_same(value, &expected[key], tolerance));
+        }
+        _ => assert_eq!(found, expected),
+    }
+}
+
+/// The tiny models' tags, predictions and replies for the first few fixture dialogues.
+fn tiny_answers(device: &str) -> Value {
+    let dialogues = std::fs::read_to_string(fixture("dialogues.jsonl")).unwrap();
+    let input = dialogues.lines().take(3).collect::<Vec<_>>().join("\n");
+    let answer = |args: &[&str]| run(&[args, &["-", "--device", device]].concat(), &input).json();
+    let [judge, cmb, ncm] = KINDS.map(tiny);
+    serde_json::json!({
+        "tag": answer(&["tag", "--model", &judge, "--model", &cmb]),
+        "greedy": answer(&["reply", "--model", &ncm, "--decode", "greedy", "--guidance", "0"]),
+        "beam": answer(&["reply", "--model", &ncm, "--decode", "beam", "--guidance", "0"]),
+    })
+}

@@ -1,0 +1,73 @@
+//! Native wgpu against the native CPU. `tests/browser` does the same for the two wasm builds.
+
+use actwise::device::{self, Choice};
+use burn::prelude::*;
+use model_core::models::Batch;
+use model_core::{Card, Dialogue, Model};
+
+use crate::{KINDS, Scratch, assert_same, fixture, tiny, tiny_answers};
+
+/// On probabilities and losses, and on gradients as a share of each tensor's largest.
+const TOLERANCE: f32 = 1e-4;
+
+#[test]
+fn answers_agree() {
+    assert_same(&tiny_answers("gpu"), &tiny_answers("cpu"), TOLERANCE.into());
+}
+
+#[test]
+fn a_training_step_has_the_same_loss_and_gradients() {
+    let devices =
+        [Choice::Cpu, Choice::Gpu].map(|choice| device::open(choice).unwrap().0.autodiff());
+    let dialogues = std::fs::read_to_string(fixture("dialogues.jsonl")).unwrap();
+    for kind in KINDS {
+        let (mut card, _) =
+            model_core::file::read::<serde_json::Value>(&std::fs::read(tiny(kind)).unwrap())
+                .unwrap();
+        // Each backend draws its own dropout masks.
+        card["architecture"]["dropout"] = 0.0.into();
+        let card: Card = serde_json::from_value(card).unwrap();
+        // Untrained weights, whose gradients are far from zero.
+        Device::flex().seed(1);
+        let weights = Model::new(card.clone(), &Device::flex()).unwrap().network.weights();
+
+        let [(cpu_loss, cpu), (gpu_loss, gpu)] = devices.each_ref().map(|device| {
+            let model = Model::with_weights(card.clone(), weights.clone(), device).unwrap();
+            let tokenise = |line| {
+                model.tokenise(&serde_json::from_str::<Dialogue>(line).unwrap().turns).unwrap()
+            };
+            let clean: Vec<_> = dialogues.lines().take(6).map(tokenise).collect();
+            let loss = model.network.abilities().loss(&Batch { noisy: clean.clone(), clean });
+            (loss.clone().into_scalar::<f32>(), actwise::gradients(&model.network, &loss))
+        });
+        assert!((cpu_loss - gpu_loss).abs() < TOLERANCE, "{kind}: {cpu_loss} against {gpu_loss}");
+        assert!(
+            cpu.keys().eq(weights.keys()) && gpu.keys().eq(weights.keys()),
+            "{kind}: a weight has no gradient"
+        );
+        for (name, expected) in cpu {
+            let found = Tensor::<1>::from_data(gpu[&name].to_data(), &expected.device());
+            let [error, size] = [found - expected.clone(), expected]
+                .map(|values| values.abs().max().into_scalar::<f32>());
+            assert!(error < TOLERANCE * size, "{kind} {name}: off by {error} in {size}");
+        }
+    }
+}
+
+#[test]
+fn a_run_begun_on_wgpu_says_so_and_resumes_on_the_cpu() {
+    let (scratch, recipe, data) =
+        (Scratch::new(), fixture("recipes/ncm.toml"), fixture("dialogues.jsonl"));
+    let train =
+        |extra: &[&str]| scratch.run(&[&["train", &recipe, "--data", &data], extra].concat(), "");
+    let begun = train(&["--device", "gpu", "--max-steps", "2"]);
+    assert!(begun.stderr().contains("wgpu on") && !begun.stdout().is_empty(), "{}", begun.stderr());
+    let resumed = train(&["--device", "cpu", "--max-steps", "4", "--resume"]);
+    assert!(resumed.stderr().contains("step 4: training loss"), "{}", resumed.stderr());
+
+    // `auto` takes the same adapter if it is a real one, and never a software one.
+    let auto = train(&["--max-steps", "5", "--resume"]);
+    let expected =
+        if begun.stderr().contains("a software adapter") { "on the CPU" } else { "on the GPU" };
+    assert!(auto.stderr().contains(expected), "{}", auto.stderr());
+}
