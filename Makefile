@@ -9,7 +9,7 @@ ACTWISE := target/release/actwise
 WASM_SOURCES := Cargo.toml Cargo.lock .cargo/config.toml scripts/wasm.sh \
 	$(shell find model-core/src model-core/Cargo.toml web -type f)
 
-.PHONY: demo build native site test lint models setup setup-test
+.PHONY: demo build native site test lint bench models setup setup-test
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -48,6 +48,9 @@ lint: setup target/wasm/cpu.js
 	scripts/wasm.sh lint webgpu
 	npx biome ci --error-on-warnings
 	npx tsc --project www
+
+bench: setup-test build
+	node tests/browser/bench.js
 
 # Retrains the shipped models, carrying on where it stopped. The judge comes first, because the
 # other two are measured with it.

@@ -43,7 +43,8 @@ pub struct Figure {
     pub value: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Role {
     Tagger,
     Predictor,

@@ -108,6 +108,7 @@ test("bad model files are refused by name", async (t) => {
     ["absent", /^download: .*absent: the host answered 404/],
     ["cut", /^model: .*cut short/],
     ["page", /^model: .*not an Actwise model file/],
+    ["models/cmb.safetensors", /^model: .*is not a tagger/],
     ["newer", /^model: .*format version 9/],
   ]) {
     const failure = await page.evaluate(async (tagger) => {

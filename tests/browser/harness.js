@@ -10,6 +10,7 @@ import { chromium } from "playwright-core";
 import { executablePath } from "./chromium.js";
 
 const path = (relative) => fileURLToPath(new URL(`../../${relative}`, import.meta.url));
+export const program = path("target/release/actwise");
 export const tinyModel = (name) => path(`tests/fixtures/v1/${name}.safetensors`);
 
 const SUB_PATH = "/some/sub-path/";
@@ -71,7 +72,7 @@ export const modelFlags = (tiny, ...names) =>
 export function native(command, turns, ...flags) {
   const args = [command, "-", "--device", "cpu", ...flags];
   const input = JSON.stringify({ turns });
-  return JSON.parse(execFileSync(path("target/release/actwise"), args, { input }));
+  return JSON.parse(execFileSync(program, args, { input }));
 }
 
 /** Numbers may differ by the tolerance between backends, and nothing else may. */

@@ -69,8 +69,9 @@ fn an_endless_line_is_refused() {
 
 #[test]
 fn files_saved_on_windows_read_as_clean_ones() {
-    let clean = run(&["tag", "-"], format!("{LUNCH}\n{LUNCH}"));
-    let windows = format!("\u{feff}{LUNCH}\r\n{LUNCH}\r\n\r\n");
+    let line = LUNCH.replace(r#""id":"7","#, "");
+    let clean = run(&["tag", "-"], format!("{line}\n{line}"));
+    let windows = format!("\u{feff}{line}\r\n \r\n{line}\r\n\r\n");
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [windows.into_bytes(), utf16] {
         assert_eq!(run(&["tag", "-"], bytes).stdout(), clean.stdout());

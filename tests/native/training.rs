@@ -97,18 +97,21 @@ fn the_kept_model_is_the_best_on_validation() {
 
 #[test]
 fn a_killed_run_resumes_to_the_same_weights() {
-    for kind in KINDS {
+    // Killed as soon as there is a checkpoint, or part-way.
+    for (kind, least_steps) in [("judge", 0), ("judge", 20), ("cmb", 20), ("ncm", 20)] {
         let scratch = Scratch::new();
         train(&scratch, kind, &["--out", "unbroken"]).stdout();
         let args = train_args(kind, &["--out", "killed", "--checkpoint-every", "0"]);
         let mut child = scratch.command(&strs(&args)).spawn().unwrap();
-        while !scratch.path("killed/checkpoint.safetensors").exists() {
+        let steps = |run| checkpoint(&scratch, run).0["steps_done"].as_u64().unwrap();
+        while !scratch.path("killed/checkpoint.safetensors").exists()
+            || steps("killed") < least_steps
+        {
             assert!(child.try_wait().unwrap().is_none());
             std::thread::sleep(Duration::from_millis(1));
         }
         child.kill().unwrap();
         child.wait().unwrap();
-        let steps = |run| checkpoint(&scratch, run).0["steps_done"].as_u64().unwrap();
         assert!(steps("killed") < steps("unbroken"));
 
         train(&scratch, kind, &["--out", "killed", "--resume"]).stdout();

@@ -59,8 +59,12 @@ pub struct ModelArgs {
 }
 
 impl ModelArgs {
-    pub fn engine(&self, roles: &[Role]) -> Result<Engine> {
-        models::engine(&self.models, roles, &self.device.open()?.0)
+    /// `input_bytes` is how much there is to read, as far as that is known.
+    pub fn engine(&self, roles: &[Role], input_bytes: u64) -> Result<Engine> {
+        let small = input_bytes < 100_000;
+        let (device, _) =
+            if small { self.device.open_for_small_job() } else { self.device.open() }?;
+        models::engine(&self.models, roles, &device)
     }
 }
 
@@ -72,6 +76,12 @@ pub struct Args {
     format: FormatArgs,
     #[command(flatten)]
     models: ModelArgs,
+}
+
+impl Args {
+    fn engine(&self, roles: &[Role]) -> Result<Engine> {
+        self.models.engine(roles, self.file.metadata().map_or(0, |file| file.len()))
+    }
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -137,7 +147,7 @@ pub struct ReplyArgs {
 }
 
 pub fn tag(args: &Args) -> Result<()> {
-    let engine = args.models.engine(&[Role::Tagger, Role::Predictor])?;
+    let engine = args.engine(&[Role::Tagger, Role::Predictor])?;
     answer_all(
         args,
         |turns| Ok(engine.check(turns)?),
@@ -146,7 +156,7 @@ pub fn tag(args: &Args) -> Result<()> {
 }
 
 pub fn predict(args: &Args) -> Result<()> {
-    let engine = args.models.engine(&[Role::Predictor, Role::Tagger])?;
+    let engine = args.engine(&[Role::Predictor, Role::Tagger])?;
     let check = |turns: &[Turn]| {
         ensure!(
             engine.model(Role::Tagger).is_ok() || turns.iter().all(|turn| turn.act.is_some()),
@@ -158,7 +168,7 @@ pub fn predict(args: &Args) -> Result<()> {
 }
 
 pub fn reply(args: &ReplyArgs) -> Result<()> {
-    let engine = args.common.models.engine(&[Role::Generator])?;
+    let engine = args.common.engine(&[Role::Generator])?;
     let starts_with = args.starts_with.clone().unwrap_or_default();
     let options = ReplyOptions {
         acts: args.acts.clone(),
@@ -193,7 +203,7 @@ fn answer_all<T: Record>(
         let read = next.as_mut().ok().and_then(Option::take);
         let ended = read.is_none();
         if let Some(Dialogue { id, turns }) = read {
-            ids.push(id.unwrap_or_else(|| reader.line().to_string().into()));
+            ids.push(id.unwrap_or_else(|| reader.count().to_string().into()));
             turn_count += turns.len();
             group.push(turns);
         }

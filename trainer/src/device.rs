@@ -6,7 +6,7 @@ use burn::tensor::wgpu::wgpu::DeviceType;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 pub enum Choice {
-    /// A real GPU when there is one, else the CPU
+    /// A real GPU when there is one, else the CPU; always the CPU for small files, pipes and chat
     #[default]
     Auto,
     /// The best wgpu adapter, even a software one
@@ -25,6 +25,11 @@ pub struct DeviceArgs {
 impl DeviceArgs {
     pub fn open(&self) -> Result<(Device, String)> {
         open(self.device)
+    }
+
+    /// The CPU finishes a small job sooner than the GPU drivers load, so `auto` does not look.
+    pub fn open_for_small_job(&self) -> Result<(Device, String)> {
+        open(if self.device == Choice::Auto { Choice::Cpu } else { self.device })
     }
 }
 

@@ -36,9 +36,9 @@ impl Reader {
         })
     }
 
-    /// The line last read, counting from 1.
-    pub fn line(&self) -> usize {
-        self.line
+    /// How many dialogues have been read.
+    pub fn count(&self) -> usize {
+        self.dialogues
     }
 
     /// Whether reading on might wait for the writer.

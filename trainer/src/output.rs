@@ -49,7 +49,7 @@ pub trait Record: Serialize {
 /// The answer about one dialogue.
 #[derive(Serialize)]
 pub struct Answer<T> {
-    /// The dialogue's own, else its line number.
+    /// The dialogue's own, else its place in the input, counting from 1.
     pub id: Value,
     #[serde(flatten)]
     pub body: T,

@@ -9,7 +9,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use burn::tensor::Device;
-use model_core::{Model, Reply, ReplyOptions, Turn, decode};
+use model_core::{Model, Reply, ReplyOptions, Role, Turn, decode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wasm_bindgen::prelude::*;
@@ -31,12 +31,21 @@ impl Engine {
         Ok(Self { device: device::open().await?, models: RefCell::default() })
     }
 
-    /// Downloads a model file, calling `on_progress(loaded, total)`. Returns the model's acts.
-    pub async fn load(&self, url: &str, on_progress: &js_sys::Function) -> Result<String, Failure> {
+    /// Downloads the model for a role, calling `on_progress(loaded, total)`. Returns its acts.
+    pub async fn load(
+        &self,
+        role: &str,
+        url: &str,
+        on_progress: &js_sys::Function,
+    ) -> Result<String, Failure> {
+        let role: Role = from_json(role)?;
         let bytes = fetch::bytes(url, on_progress).await?;
         let unusable =
             |error| Failure::new(Code::Model, format!("cannot use the model {url}: {error}"));
         let model = Model::from_bytes(&bytes, &self.device).map_err(unusable)?;
+        if !model.is(role) {
+            return Err(Failure::new(Code::Model, format!("{url} is not a {role}")));
+        }
         let acts = to_json(&model.card.acts);
         Rc::make_mut(&mut self.models.borrow_mut()).add(model).map_err(unusable)?;
         Ok(acts)

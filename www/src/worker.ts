@@ -28,7 +28,7 @@ const handlers: Handlers = {
 
   async load({ model, url }, emit) {
     const onProgress = (loaded: number, total?: number) => emit({ model, loaded, total });
-    return JSON.parse(await engine.load(url, onProgress));
+    return JSON.parse(await engine.load(toJson(model), url, onProgress));
   },
 
   tag: async ({ turns }) => JSON.parse(await engine.tag(toJson(turns))),

@@ -6,8 +6,8 @@ pub struct Wording {
     vocabulary: Vocabulary,
     /// The tokens that no reply holds.
     banned: Vec<Token>,
-    /// The tokens that no reply opens with.
-    not_first: Vec<Token>,
+    /// Punctuation, and the end of the turn.
+    not_words: Vec<Token>,
     /// What the user has begun to write.
     text: String,
     /// The tokens of its finished words.
@@ -21,22 +21,22 @@ impl Wording {
         let tokens = |keep: &dyn Fn(Token) -> bool| {
             (0..vocabulary.size() as Token).filter(|&token| keep(token)).collect::<Vec<_>>()
         };
-        let mut opening = vocabulary.encode(text);
-        let mid_word = text.ends_with(char::is_alphanumeric);
-        let unfinished = split_words(text).pop().filter(|_| mid_word).and_then(|begun| {
-            let lower = begun.to_lowercase();
-            let finishes = tokens(&|token| {
-                token > END && vocabulary.word(token).to_lowercase().starts_with(&lower)
-            });
-            (!finishes.is_empty()).then(|| (begun.chars().count(), finishes))
+        let before =
+            text.trim_end_matches(|c: char| c.is_alphanumeric() || matches!(c, '\'' | '’'));
+        let begun = split_words(&text[before.len()..]).concat();
+        let lower = begun.to_lowercase();
+        let finishes = tokens(&|token| {
+            !begun.is_empty()
+                && vocabulary.is_writable(token)
+                && vocabulary.word(token).to_lowercase().starts_with(&lower)
         });
-        if unfinished.is_some() {
-            opening.pop();
-        }
+        // A word that nothing finishes is taken as finished.
+        let unfinished = (!finishes.is_empty()).then(|| (begun.chars().count(), finishes));
+        let opening = vocabulary.encode(if unfinished.is_some() { before } else { text });
         Self {
             vocabulary: vocabulary.clone(),
             banned: tokens(&|token| token != END && !vocabulary.is_writable(token)),
-            not_first: tokens(&|token| token == END || is_punctuation(vocabulary.word(token))),
+            not_words: tokens(&|token| token == END || is_punctuation(vocabulary.word(token))),
             text: text.into(),
             opening,
             unfinished,
@@ -58,11 +58,14 @@ impl Wording {
             finishes.iter().zip(kept).for_each(|(&token, logit)| logits[token as usize] = logit);
             return;
         }
-        let not_first = self.not_first.iter().filter(|_| tokens.is_empty());
+        // A word must open the reply, and follow a space that the user has typed.
+        let after_space =
+            tokens.len() == self.opening.len() && self.text.ends_with(char::is_whitespace);
+        let not_words = self.not_words.iter().filter(|_| tokens.is_empty() || after_space);
         // Small models fall into loops; no three words come twice.
         let repeats =
             tokens.windows(3).filter(|seen| tokens.ends_with(&seen[..2])).map(|seen| &seen[2]);
-        for &token in self.banned.iter().chain(not_first).chain(repeats) {
+        for &token in self.banned.iter().chain(not_words).chain(repeats) {
             logits[token as usize] = f32::NEG_INFINITY;
         }
     }

@@ -126,6 +126,8 @@ fn an_opening_is_kept_and_continued() {
     assert_eq!(continued("WE "), "WE like");
     assert_eq!(continued("we"), "we like");
     assert_eq!(continued("We teac"), "We teacher");
+    assert!(continued("I’").starts_with("I’m"));
+    assert!(continued("No ")[3..].starts_with(char::is_alphabetic));
     assert_eq!(continued("Zzz, n"), "Zzz, no.");
 }
 

@@ -51,6 +51,8 @@ impl Corpus {
         }
         let splits = [Split::Train, Split::Validation, Split::Test];
         if !path.is_dir() {
+            let zipped = path.extension().is_some_and(|extension| extension == "zip");
+            ensure!(!zipped, "give --data the folder that holds {}", path.display());
             return Ok(Self::File(path.into()));
         }
         if splits.iter().any(|split| path.join(format!("{split}.jsonl")).exists()) {

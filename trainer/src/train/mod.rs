@@ -170,6 +170,10 @@ impl Run {
     }
 
     fn train(&mut self, last: usize, checkpoint_seconds: u64) -> Result<()> {
+        if self.state.steps_done == 0 {
+            // So that --resume works however early the run is killed.
+            self.save_checkpoint()?;
+        }
         let training = self.state.recipe.training.clone();
         let total = self.batches.count();
         let validations = training.epochs.saturating_mul(training.validations_per_epoch).min(total);
@@ -200,14 +204,18 @@ impl Run {
                 progress.note(self.validate(mean(&std::mem::take(&mut losses)))?);
             }
             if validate || saved.elapsed().as_secs() >= checkpoint_seconds {
-                let mut tensors = self.model.network.weights();
-                tensors.extend(self.optimiser.moments());
-                self.folder.save_checkpoint(&self.state, tensors)?;
+                self.save_checkpoint()?;
                 saved = Instant::now();
             }
         }
         progress.note(format!("trained for {}", HumanDuration(progress.elapsed())));
         Ok(())
+    }
+
+    fn save_checkpoint(&self) -> Result<()> {
+        let mut tensors = self.model.network.weights();
+        tensors.extend(self.optimiser.moments());
+        self.folder.save_checkpoint(&self.state, tensors)
     }
 
     /// Measures the model, keeps it if it is the best so far, and says how it went.

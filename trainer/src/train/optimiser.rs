@@ -95,6 +95,9 @@ impl Optimiser {
 
     /// Takes the moments after `steps` steps out of `tensors`, leaving the weights.
     pub fn restore(&mut self, tensors: &mut Tensors, steps: usize, device: &Device) -> Result<()> {
+        if steps == 0 {
+            return Ok(());
+        }
         let weights =
             tensors.iter().filter(|(name, _)| !MOMENT_PREFIXES.iter().any(|p| name.starts_with(p)));
         let sizes: Vec<_> =
