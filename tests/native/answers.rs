@@ -102,6 +102,18 @@ fn reply_takes_acts_an_opening_and_a_seed() {
 }
 
 #[test]
+fn many_dialogues_are_answered_in_order() {
+    let pair =
+        [dialogue(&["Where do you live?"]), dialogue(&["I live in London."])].join("\n") + "\n";
+    let answers = run(&["tag", "-"], pair.repeat(1500)).json();
+    assert_eq!(answers.len(), 3000);
+    for (at, answer) in answers.iter().enumerate() {
+        assert_eq!(answer["id"], (at + 1).to_string());
+        assert_eq!(answer["turns"][0]["act"], ["question", "inform"][at % 2]);
+    }
+}
+
+#[test]
 fn a_long_history_answers_as_its_latest_turns_do() {
     let texts: Vec<_> =
         ["How are you?", "Fine.", "Sit down.", "OK."].into_iter().cycle().take(2000).collect();

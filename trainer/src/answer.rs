@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use burn::tensor::Device;
 use model_core::decode::{Method, Settings};
 use model_core::{Dialogue, Engine, ReplyOptions, Role, Turn};
 use pollster::block_on;
@@ -60,11 +61,11 @@ pub struct ModelArgs {
 
 impl ModelArgs {
     /// `input_bytes` is how much there is to read, as far as that is known.
-    pub fn engine(&self, roles: &[Role], input_bytes: u64) -> Result<Engine> {
+    pub fn engine(&self, roles: &[Role], input_bytes: u64) -> Result<(Engine, Device)> {
         let small = input_bytes < 100_000;
         let (device, _) =
             if small { self.device.open_for_small_job() } else { self.device.open() }?;
-        models::engine(&self.models, roles, &device)
+        Ok((models::engine(&self.models, roles, &device)?, device))
     }
 }
 
@@ -79,7 +80,7 @@ pub struct Args {
 }
 
 impl Args {
-    fn engine(&self, roles: &[Role]) -> Result<Engine> {
+    fn engine(&self, roles: &[Role]) -> Result<(Engine, Device)> {
         self.models.engine(roles, self.file.metadata().map_or(0, |file| file.len()))
     }
 }
@@ -147,16 +148,17 @@ pub struct ReplyArgs {
 }
 
 pub fn tag(args: &Args) -> Result<()> {
-    let engine = args.engine(&[Role::Tagger, Role::Predictor])?;
+    let (engine, device) = args.engine(&[Role::Tagger, Role::Predictor])?;
     answer_all(
         args,
+        &device,
         |turns| Ok(engine.check(turns)?),
         |group| Ok(block_on(engine.tag(group))?.into_iter().map(|turns| Tags { turns }).collect()),
     )
 }
 
 pub fn predict(args: &Args) -> Result<()> {
-    let engine = args.engine(&[Role::Predictor, Role::Tagger])?;
+    let (engine, device) = args.engine(&[Role::Predictor, Role::Tagger])?;
     let check = |turns: &[Turn]| {
         ensure!(
             engine.model(Role::Tagger).is_ok() || turns.iter().all(|turn| turn.act.is_some()),
@@ -164,11 +166,11 @@ pub fn predict(args: &Args) -> Result<()> {
         );
         Ok(engine.check(turns)?)
     };
-    answer_all(args, check, |group| Ok(block_on(engine.predict(group))?))
+    answer_all(args, &device, check, |group| Ok(block_on(engine.predict(group))?))
 }
 
 pub fn reply(args: &ReplyArgs) -> Result<()> {
-    let engine = args.common.engine(&[Role::Generator])?;
+    let (engine, device) = args.common.engine(&[Role::Generator])?;
     let starts_with = args.starts_with.clone().unwrap_or_default();
     let options = ReplyOptions {
         acts: args.acts.clone(),
@@ -177,6 +179,7 @@ pub fn reply(args: &ReplyArgs) -> Result<()> {
     engine.reply_acts(&options)?;
     answer_all(
         &args.common,
+        &device,
         |turns| Ok(engine.check(turns)?),
         |group| {
             Ok(block_on(engine.reply(group, &options))?
@@ -189,12 +192,14 @@ pub fn reply(args: &ReplyArgs) -> Result<()> {
 
 /// Every dialogue before a bad line is still answered, and a program that writes one line and
 /// waits gets its answer.
-fn answer_all<T: Record>(
+fn answer_all<T: Record + Send>(
     args: &Args,
+    device: &Device,
     check: impl Fn(&[Turn]) -> Result<()>,
-    answer: impl Fn(&[Vec<Turn>]) -> Result<Vec<T>>,
+    answer: impl Fn(&[Vec<Turn>]) -> Result<Vec<T>> + Sync,
 ) -> Result<()> {
-    const GROUP_TURNS: usize = 1024;
+    const GROUP_TURNS: usize = 2048;
+    let threads = if *device == Device::flex() { rayon::current_num_threads() } else { 1 };
     let mut reader = Reader::open(&args.file)?;
     let mut writer = Writer::new(&args.format);
     let (mut ids, mut group, mut turn_count) = (Vec::new(), Vec::new(), 0);
@@ -208,7 +213,10 @@ fn answer_all<T: Record>(
             group.push(turns);
         }
         if !group.is_empty() && (ended || turn_count >= GROUP_TURNS || reader.may_wait()) {
-            let answers = ids.drain(..).zip(answer(&group)?).map(|(id, body)| Answer { id, body });
+            let answers = ids
+                .drain(..)
+                .zip(across_threads(&group, threads, &answer)?)
+                .map(|(id, body)| Answer { id, body });
             writer.write(&answers.collect::<Vec<_>>())?;
             (group, turn_count) = (Vec::new(), 0);
         }
@@ -216,4 +224,25 @@ fn answer_all<T: Record>(
             return next.map(drop);
         }
     }
+}
+
+/// Gives each core a share of `group`: by itself, the CPU backend spreads only large matrix
+/// products. These are plain threads, since the products run on rayon's.
+fn across_threads<T: Send>(
+    group: &[Vec<Turn>],
+    threads: usize,
+    answer: &(impl Fn(&[Vec<Turn>]) -> Result<Vec<T>> + Sync),
+) -> Result<Vec<T>> {
+    if group.len().min(threads) == 1 {
+        return answer(group);
+    }
+    std::thread::scope(|scope| {
+        let shares = group.chunks(group.len().div_ceil(threads));
+        let running: Vec<_> = shares.map(|share| scope.spawn(|| answer(share))).collect();
+        let mut answers = Vec::new();
+        for thread in running {
+            answers.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        }
+        Ok(answers)
+    })
 }

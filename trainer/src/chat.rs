@@ -25,7 +25,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let roles = [Role::Generator, Role::Tagger, Role::Predictor];
-    let engine = args.models.engine(&roles, 0)?;
+    let (engine, _) = args.models.engine(&roles, 0)?;
     roles.into_iter().try_for_each(|role| models::require(&engine, role))?;
     let options = ReplyOptions { acts: Vec::new(), settings: args.decode.settings() };
     let interactive = io::stdin().is_terminal();
