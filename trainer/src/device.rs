@@ -6,7 +6,8 @@ use burn::tensor::wgpu::wgpu::DeviceType;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 pub enum Choice {
-    /// A real GPU when there is one, else the CPU; always the CPU for small files, pipes and chat
+    /// A real GPU when there is one, else the CPU. chat stays on the CPU, as do tag, predict and
+    /// reply on a pipe or a small file
     #[default]
     Auto,
     /// The best wgpu adapter, even a software one
