@@ -7,7 +7,7 @@ use burn::tensor::activation::softmax;
 use serde::{Deserialize, Serialize};
 
 use crate::file::{self, Precision};
-use crate::models::{Architecture, Counts, Network, Tokenised, TokenisedTurn};
+use crate::models::{Architecture, Counts, Network, Tokenised, TokenisedTurn, word_count};
 use crate::parameters::Tensors;
 use crate::text::Vocabulary;
 use crate::{Acts, Distribution, Error, Result, Turn};
@@ -221,7 +221,7 @@ impl Model {
                     passes.push(std::mem::take(&mut pass));
                     words = 0;
                 }
-                words += piece.iter().map(|turn| turn.tokens.len() + 1).sum::<usize>();
+                words += word_count(piece);
                 pass.0.push(Place { dialogue, repeated });
                 pass.1.push(piece.to_vec());
             }

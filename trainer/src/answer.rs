@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use burn::tensor::Device;
-use model_core::decode::{Method, Settings};
+use model_core::decode::Settings;
 use model_core::{Dialogue, Engine, ReplyOptions, Role, Turn};
 use pollster::block_on;
 
-use crate::device::DeviceArgs;
+use crate::decoding::DecodeArgs;
 use crate::input::Reader;
-use crate::models;
+use crate::models::ModelArgs;
 use crate::output::{Answer, FormatArgs, Record, Replies, Tags, Writer};
 
 macro_rules! with_input_help {
@@ -50,26 +50,6 @@ pub const REPLY_HELP: &str = with_input_help!(
 );
 
 #[derive(clap::Args)]
-pub struct ModelArgs {
-    /// A model file or a training run's folder, in place of the built-in model with the same job;
-    /// may be repeated
-    #[arg(long = "model", value_name = "M")]
-    models: Vec<PathBuf>,
-    #[command(flatten)]
-    device: DeviceArgs,
-}
-
-impl ModelArgs {
-    /// `input_bytes` is how much there is to read, as far as that is known.
-    pub fn engine(&self, roles: &[Role], input_bytes: u64) -> Result<(Engine, Device)> {
-        let small = input_bytes < 100_000;
-        let (device, _) =
-            if small { self.device.open_for_small_job() } else { self.device.open() }?;
-        Ok((models::engine(&self.models, roles, &device)?, device))
-    }
-}
-
-#[derive(clap::Args)]
 pub struct Args {
     /// Dialogues as JSON Lines, or - for standard input
     file: PathBuf,
@@ -82,54 +62,6 @@ pub struct Args {
 impl Args {
     fn engine(&self, roles: &[Role]) -> Result<(Engine, Device)> {
         self.models.engine(roles, self.file.metadata().map_or(0, |file| file.len()))
-    }
-}
-
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-pub enum Decode {
-    /// The likeliest word at each step
-    Greedy,
-    /// Words drawn at random by their probability
-    Sample,
-    /// The likeliest of five replies grown side by side
-    Beam,
-}
-
-impl From<Decode> for Method {
-    fn from(decode: Decode) -> Self {
-        match decode {
-            Decode::Greedy => Self::Greedy,
-            Decode::Sample => Self::Sample,
-            Decode::Beam => Self::Beam,
-        }
-    }
-}
-
-#[derive(clap::Args)]
-pub struct DecodeArgs {
-    /// How to choose words
-    #[arg(long, value_enum, default_value = "beam")]
-    decode: Decode,
-    /// How strongly to prefer words that show the act; 0 decodes as the paper does
-    #[arg(long, value_name = "G", default_value_t = Settings::default().guidance)]
-    guidance: f32,
-    /// For sampling: 1 follows the model's probabilities, and less is more cautious
-    #[arg(long, value_name = "T", default_value_t = Settings::default().temperature)]
-    temperature: f32,
-    /// For sampling: the same seed gives the same replies
-    #[arg(long, value_name = "N", default_value_t = Settings::default().seed)]
-    seed: u64,
-}
-
-impl DecodeArgs {
-    pub fn settings(&self) -> Settings {
-        Settings {
-            method: self.decode.into(),
-            guidance: self.guidance,
-            temperature: self.temperature,
-            seed: self.seed,
-            ..Settings::default()
-        }
     }
 }
 

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use model_core::{Engine, Reply, ReplyOptions, Role, Turn};
 use pollster::block_on;
 
-use crate::answer::{DecodeArgs, ModelArgs};
-use crate::models;
+use crate::decoding::DecodeArgs;
+use crate::models::{self, ModelArgs};
 use crate::terminal::{note, percent, plain, print, table_row};
 
 pub const HELP: &str = "Type a turn. You see its act, then a reply under each act with that act's probability, likeliest

@@ -4,6 +4,7 @@ mod answer;
 mod chat;
 mod cli;
 pub mod corpus;
+mod decoding;
 pub mod device;
 mod eval;
 mod export;

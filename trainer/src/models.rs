@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use burn::tensor::Device;
 use model_core::{Engine, Model, Role};
 
+use crate::device::DeviceArgs;
 use crate::{files, train};
 
 const BUILT_IN: [(&str, Role, &[u8]); 3] = [
@@ -13,6 +14,26 @@ const BUILT_IN: [(&str, Role, &[u8]); 3] = [
     ("cmb", Role::Predictor, include_bytes!("../../models/cmb.safetensors")),
     ("ncm", Role::Generator, include_bytes!("../../models/ncm.safetensors")),
 ];
+
+#[derive(clap::Args)]
+pub struct ModelArgs {
+    /// A model file or a training run's folder, in place of the built-in model with the same job;
+    /// may be repeated
+    #[arg(long = "model", value_name = "M")]
+    models: Vec<PathBuf>,
+    #[command(flatten)]
+    device: DeviceArgs,
+}
+
+impl ModelArgs {
+    /// `input_bytes` is how much there is to read, as far as that is known.
+    pub fn engine(&self, roles: &[Role], input_bytes: u64) -> Result<(Engine, Device)> {
+        let small = input_bytes < 100_000;
+        let (device, _) =
+            if small { self.device.open_for_small_job() } else { self.device.open() }?;
+        Ok((engine(&self.models, roles, &device)?, device))
+    }
+}
 
 /// Opens a model file, the best model in a training run's folder, or a built-in model by name.
 pub fn open(path: &Path, device: &Device) -> Result<Model> {
@@ -35,7 +56,7 @@ pub fn open(path: &Path, device: &Device) -> Result<Model> {
 
 /// The models at `paths`, joined by the built-in model for each of `roles` that they leave open,
 /// if it has the same acts. The first role must end up filled.
-pub fn engine(paths: &[PathBuf], roles: &[Role], device: &Device) -> Result<Engine> {
+fn engine(paths: &[PathBuf], roles: &[Role], device: &Device) -> Result<Engine> {
     let mut engine = Engine::default();
     for path in paths {
         let model = open(path, device)?;

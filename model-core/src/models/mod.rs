@@ -135,6 +135,11 @@ fn check_sizes(widths: &[usize], depths: &[usize], dropout: f64) -> Result<()> {
     Err(Error::Setting(problem.into()))
 }
 
+/// The rows that `turns` take in a batch: their tokens, and an end for each.
+pub fn word_count(turns: &[TokenisedTurn]) -> usize {
+    turns.iter().map(|turn| turn.tokens.len() + 1).sum()
+}
+
 /// Each turn's tokens, closed by `END` so that none is empty.
 pub(crate) fn packed_words(dialogues: &[Tokenised]) -> Packed {
     dialogues.iter().flatten().map(TokenisedTurn::closed).collect()

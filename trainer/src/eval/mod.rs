@@ -11,8 +11,8 @@ use clap::ValueEnum;
 use model_core::decode::Settings;
 use model_core::{Engine, Figure, Model, Role};
 
-use crate::answer::Decode;
 use crate::corpus::{Corpus, DATA_HELP, Dialogues, Split, find_leaks};
+use crate::decoding::Decode;
 use crate::device::DeviceArgs;
 use crate::models;
 use crate::output::{Format, FormatArgs, Record, Row, Writer, number, text};

@@ -1,7 +1,7 @@
 //! The batches of a run. Each is a function of the seed and its step, so resuming needs no state.
 
 use model_core::Model;
-use model_core::models::{Batch, Tokenised};
+use model_core::models::{Batch, Tokenised, word_count};
 use model_core::text::{UNKNOWN, is_punctuation};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
@@ -19,10 +19,6 @@ pub struct Batches {
     steps: Vec<(Vec<usize>, usize)>,
     punctuation: Vec<bool>,
     training: Training,
-}
-
-pub fn words(dialogue: &Tokenised) -> usize {
-    dialogue.iter().map(|turn| turn.tokens.len() + 1).sum()
 }
 
 impl Batches {
@@ -44,7 +40,7 @@ impl Batches {
             while rest.peek().is_some() {
                 let (mut batch, mut size) = (Vec::new(), 0);
                 while let Some(&next) = rest.next_if(|_| size < training.batch_words) {
-                    size += words(&dialogues[next]);
+                    size += word_count(&dialogues[next]);
                     batch.push(next);
                 }
                 steps.push((batch, epoch));

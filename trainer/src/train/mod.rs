@@ -10,6 +10,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use burn::prelude::*;
 use indicatif::HumanDuration;
+use model_core::models::word_count;
 use model_core::text::Vocabulary;
 use model_core::{Card, Model};
 
@@ -190,7 +191,7 @@ impl Run {
             self.state.steps_done = done;
 
             losses.push(f64::from(loss.try_into_scalar::<f32>()?));
-            words += batch.clean.iter().map(batches::words).sum::<usize>();
+            words += batch.clean.iter().map(|turns| word_count(turns)).sum::<usize>();
             let status = format!(
                 "step {done}/{last}, epoch {}, loss {:.3}, {:.0} words/s",
                 self.batches.epoch(step),
