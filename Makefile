@@ -6,10 +6,11 @@ export ACTWISE_BUILD CARGO_TARGET_DIR
 PORT ?= 8080
 DATA ?= dailydialog
 ACTWISE := target/release/actwise
+GENERATOR := target/smollm.safetensors
 WASM_SOURCES := Cargo.toml Cargo.lock .cargo/config.toml scripts/wasm.sh \
 	$(shell find model-core/src model-core/Cargo.toml web -type f)
 
-.PHONY: demo build native site test lint bench models setup setup-test
+.PHONY: demo build native site test lint bench bench-train models setup setup-test
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -25,8 +26,14 @@ native:
 	@cmp -s "$(CARGO_TARGET_DIR)/release/actwise" $(ACTWISE) || \
 		install "$(CARGO_TARGET_DIR)/release/actwise" $(ACTWISE)
 
-site: setup target/wasm/cpu.js target/wasm/webgpu.js
+site: setup target/wasm/cpu.js target/wasm/webgpu.js $(GENERATOR)
 	node www/build.js
+
+# The adapter, joined to its base checkpoint.
+$(GENERATOR): models/smollm.adapter.safetensors | native
+	@rm -f $@
+	@$(ACTWISE) export smollm --device cpu --out $@ || echo "The default generator could not be" \
+		"made, so the site gets the papers' generator. Build again with a network." >&2
 
 target/wasm/%.js: $(WASM_SOURCES) | setup
 	scripts/wasm.sh build $*
@@ -38,7 +45,8 @@ setup-test:
 	@scripts/setup.sh test
 
 test: setup-test build lint
-	cargo test --release --locked --workspace
+	@test -f $(GENERATOR) || echo "With no network, the tests on the base checkpoints are left out." >&2
+	cargo test --release --locked --workspace -- $$(test -f $(GENERATOR) && echo --include-ignored)
 	node --test --test-concurrency=1 tests/browser/*.test.js
 
 lint: setup target/wasm/cpu.js
@@ -52,12 +60,22 @@ lint: setup target/wasm/cpu.js
 bench: setup-test build
 	node tests/browser/bench.js
 
-# Retrains the shipped models, carrying on where it stopped. The judge comes first, because the
-# other two are measured with it.
+bench-train: native
+	@scripts/setup.sh peers
+	"$(ACTWISE_BUILD)/python/bin/python" tests/peers/train.py $(ACTWISE) \
+		"$$(test -d "$(DATA)" && echo "$(DATA)" || $(ACTWISE) data)"
+
+# Retrains the shipped models, carrying on where it stopped. Each comes after those that measure it.
+MODELS ?= judge cmb ncm minilm smollm
 models: native
-	for name in judge cmb ncm; do \
+	for name in $(MODELS); do \
+		case $$name in \
+			smollm) export="--out models/smollm.adapter.safetensors --adapter --items 1000 \
+				--every-act 250 --reranker models/minilm.safetensors" ;; \
+			*) export="--out models/$$name.safetensors" ;; \
+		esac; \
 		$(ACTWISE) train $$name --data "$(DATA)" \
 			$$(test -f runs/$$name/checkpoint.safetensors && echo --resume) && \
-		$(ACTWISE) export runs/$$name --data "$(DATA)" --tagger models/judge.safetensors \
-			--out models/$$name.safetensors --force || exit 1; \
+		$(ACTWISE) export runs/$$name --data "$(DATA)" --judge models/judge.safetensors \
+			$$export --force || exit 1; \
 	done

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what a job needs and the machine lacks, saying so each time. Safe to repeat.
-# Usage, through make: scripts/setup.sh native|site|test
+# Usage, through make: scripts/setup.sh native|site|test|peers
 set -euo pipefail
 
 say() { echo "setup: $*" >&2; }
@@ -79,10 +79,19 @@ vulkan_adapter() {
     say "no software Vulkan driver (Mesa's lavapipe) was found; without a GPU, the wgpu tests will fail"
 }
 
+python_peers() {
+  local python="$ACTWISE_BUILD/python/bin/python"
+  "$python" -c 'import torch, transformers, peft' 2>/dev/null && return
+  say "installing PyTorch, transformers and peft into $ACTWISE_BUILD/python"
+  python3 -m venv --system-site-packages "$ACTWISE_BUILD/python"
+  "$python" -m pip install -q torch transformers peft
+}
+
 has cargo || fail "Rust 1.95 or later is needed: https://rustup.rs"
 claim_build_cache
 case $1 in
   native) ;;
+  peers) python_peers ;;
   site | test)
     has npm || fail "Node.js 20 or later is needed: https://nodejs.org"
     wasm_target

@@ -1,9 +1,10 @@
 //! Tag, predict and reply: what the command line and the page offer.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::decode::{Replies, Settings};
-use crate::{Acts, Distribution, Error, Model, Result, Role, Turn};
+use crate::{
+    Acts, Distribution, Error, Model, Reply, ReplyOptions, Result, Role, Suggestions, Turn,
+};
 
 #[derive(Debug, Serialize)]
 pub struct TaggedTurn {
@@ -26,43 +27,39 @@ pub struct Prediction {
     pub probs: Distribution,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Reply {
-    pub act: String,
-    pub text: String,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-pub struct ReplyOptions {
-    /// Every act, when empty.
-    #[serde(default)]
-    pub acts: Vec<String>,
-    #[serde(flatten)]
-    pub settings: Settings,
-}
-
-/// Models that share a set of acts. Each role falls to the first model that can fill it.
+/// A model for each role, all with one set of acts.
 #[derive(Clone, Default)]
 pub struct Engine {
-    models: Vec<Model>,
+    models: Vec<(Role, Model)>,
 }
 
 impl Engine {
+    /// Gives `model` each role that it can fill, and that no earlier model has.
     pub fn add(&mut self, model: Model) -> Result<()> {
+        self.add_as(&Role::ALL, model)
+    }
+
+    /// Like [`Engine::add`], but for some roles only.
+    pub fn add_as(&mut self, roles: &[Role], model: Model) -> Result<()> {
         if let Some(acts) = self.acts().filter(|acts| !acts.same_as(&model.card.acts)) {
             return Err(Error::DifferentActs(acts.names(), model.card.acts.names()));
         }
-        self.models.push(model);
+        for &role in roles {
+            if model.is(role) && self.model(role).is_err() {
+                self.models.push((role, model.clone()));
+            }
+        }
         Ok(())
     }
 
     /// None until a model is added.
     pub fn acts(&self) -> Option<&Acts> {
-        self.models.first().map(|model| &model.card.acts)
+        self.models.first().map(|(_, model)| &model.card.acts)
     }
 
     pub fn model(&self, role: Role) -> Result<&Model> {
-        self.models.iter().find(|model| model.is(role)).ok_or(Error::MissingRole(role))
+        let found = self.models.iter().find(|(filled, _)| *filled == role);
+        found.map(|(_, model)| model).ok_or(Error::MissingRole(role))
     }
 
     /// Refuses a dialogue with no turns or an unknown act.
@@ -77,7 +74,10 @@ impl Engine {
         let tagger = self.model(Role::Tagger)?;
         let tags = tagger.tag(dialogues).await?;
         let next = match self.model(Role::Predictor) {
-            Ok(predictor) => predictor.predict(&labelled(tagger, dialogues, &tags)?).await?,
+            Ok(predictor) if predictor.needs_acts() => {
+                predictor.predict(&labelled(tagger, dialogues, &tags)?).await?
+            }
+            Ok(predictor) => predictor.predict(dialogues).await?,
             Err(_) => Vec::new(),
         };
         let mut next = next.into_iter().flatten();
@@ -103,18 +103,18 @@ impl Engine {
     pub async fn predict(&self, dialogues: &[impl AsRef<[Turn]>]) -> Result<Vec<Prediction>> {
         let predictor = self.model(Role::Predictor)?;
         dialogues.iter().try_for_each(|turns| self.check(turns.as_ref()))?;
-        let tagger = self.model(Role::Tagger);
+        let tagger = self.model(Role::Tagger).ok().filter(|_| predictor.needs_acts());
         // The predictor's earliest turn needs its own history to be tagged, or at least the
         // speaker before it.
-        let reach = predictor.window() + tagger.as_ref().map_or(1, |tagger| tagger.window());
+        let reach = predictor.window() + tagger.map_or(1, |tagger| tagger.window());
         let latest: Vec<_> = (dialogues.iter().map(AsRef::as_ref))
             .map(|turns| &turns[turns.len().saturating_sub(reach)..])
             .collect();
         let next = match tagger {
-            Ok(tagger) => {
+            Some(tagger) => {
                 predictor.predict(&labelled(tagger, &latest, &tagger.tag(&latest).await?)?).await?
             }
-            Err(_) => predictor.predict(&latest).await?,
+            None => predictor.predict(&latest).await?,
         };
         let last = next.into_iter().filter_map(|mut turns| turns.pop());
         Ok(last.map(|probs| Prediction { act: probs.best().0.into(), probs }).collect())
@@ -135,16 +135,17 @@ impl Engine {
         &self,
         dialogues: &[impl AsRef<[Turn]>],
         options: &ReplyOptions,
-    ) -> Result<Replies> {
-        let generator = self.model(Role::Generator)?;
-        dialogues.iter().try_for_each(|turns| self.check(turns.as_ref()))?;
+    ) -> Result<Suggestions> {
         let acts = self.reply_acts(options)?;
-        let acts: Vec<_> =
-            acts.iter().map(|name| generator.card.acts.index(name)).collect::<Result<_>>()?;
         let requests: Vec<_> = (0..dialogues.len())
-            .flat_map(|dialogue| acts.iter().map(move |&act| (dialogue, act)))
+            .flat_map(|dialogue| acts.iter().map(move |act| (dialogue, act.as_str())))
             .collect();
-        generator.begin_replies(dialogues, &requests, &options.settings)
+        Suggestions::begin(
+            self,
+            dialogues,
+            &requests,
+            &options.settings(self.model(Role::Generator)?),
+        )
     }
 
     pub async fn reply(
@@ -152,23 +153,14 @@ impl Engine {
         dialogues: &[impl AsRef<[Turn]>],
         options: &ReplyOptions,
     ) -> Result<Vec<Vec<Reply>>> {
-        let acts = self.reply_acts(options)?;
+        let acts = self.reply_acts(options)?.len();
         let mut replies = Vec::new();
-        // Some 64 replies at a time keep the matrix products efficient and the logits small.
-        for group in dialogues.chunks(64usize.div_ceil(acts.len())) {
-            let texts = self.begin_replies(group, options)?.finish().await?;
-            replies.extend(texts.chunks(acts.len()).map(|texts| Reply::pair(&acts, texts)));
+        // Some 32 replies at a time keep the matrix products efficient and the logits small.
+        for group in dialogues.chunks(32usize.div_ceil(acts)) {
+            let written = self.begin_replies(group, options)?.finish().await?;
+            replies.extend(written.chunks(acts).map(<[Reply]>::to_vec));
         }
         Ok(replies)
-    }
-}
-
-impl Reply {
-    pub fn pair(acts: &[String], texts: &[String]) -> Vec<Self> {
-        acts.iter()
-            .zip(texts)
-            .map(|(act, text)| Self { act: act.clone(), text: text.clone() })
-            .collect()
     }
 }
 

@@ -14,9 +14,12 @@ mod model;
 pub mod models;
 pub mod ops;
 pub mod parameters;
+pub mod pretrained;
+mod suggest;
 pub mod text;
 
 pub use dialogue::{Act, Acts, Dialogue, Distribution, Turn};
-pub use engine::{Engine, Prediction, Reply, ReplyOptions, TaggedTurn};
+pub use engine::{Engine, Prediction, TaggedTurn};
 pub use error::{Error, Result};
-pub use model::{Card, Credit, Figure, Model, Role};
+pub use model::{Base, Card, Credit, Figure, Model, Role};
+pub use suggest::{Reply, ReplyOptions, Suggestions};

@@ -1,15 +1,16 @@
 //! A network with its card: the step from text to tokens, and from tensors to numbers.
 
 use std::fmt;
+use std::sync::Arc;
 
 use burn::prelude::*;
 use burn::tensor::activation::softmax;
 use serde::{Deserialize, Serialize};
 
 use crate::file::{self, Precision};
-use crate::models::{Architecture, Counts, Network, Tokenised, TokenisedTurn, word_count};
+use crate::models::{Architecture, Cache, Counts, Network, Tokenised, TokenisedTurn, word_count};
 use crate::parameters::Tensors;
-use crate::text::Vocabulary;
+use crate::text::Tokeniser;
 use crate::{Acts, Distribution, Error, Result, Turn};
 
 /// Everything in a model file but the weights.
@@ -22,7 +23,24 @@ pub struct Card {
     pub data: Credit,
     /// Empty until the model is exported with data to measure it on.
     pub figures: Vec<Figure>,
-    pub tokeniser: Vocabulary,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<Base>,
+    /// Whether the file leaves out the matrices that it shares with its base.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adapter: bool,
+    /// What the logits of a tag and of the next act are divided by, to calibrate them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub temperatures: Option<[f32; 2]>,
+    pub tokeniser: Tokeniser,
+}
+
+/// The checkpoint that a model was fine-tuned from.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Base {
+    /// On Hugging Face. None for a folder, since a model file is made to be published.
+    pub name: Option<String>,
+    /// Of its `model.safetensors`.
+    pub sha256: String,
 }
 
 /// Whose data a model learnt from, and on what terms.
@@ -51,6 +69,10 @@ pub enum Role {
     Generator,
 }
 
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Tagger, Self::Predictor, Self::Generator];
+}
+
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
@@ -65,6 +87,8 @@ impl fmt::Display for Role {
 pub struct Model {
     pub card: Card,
     pub network: Network,
+    /// Shared by clones. Training, which changes the network, never reads it.
+    pub(crate) cache: Arc<Cache>,
 }
 
 /// Bounds the memory of one pass through a network, whatever the size of the input.
@@ -74,14 +98,23 @@ const PIECE_TURNS: usize = 64;
 impl Model {
     /// An untrained model.
     pub fn new(card: Card, device: &Device) -> Result<Self> {
+        if !card.temperatures.iter().flatten().all(|t| (0.01..=100.0).contains(t)) {
+            return Err(Error::Setting("a temperature is out of range".into()));
+        }
         if card.acts.count() < 2 {
             return Err(Error::Setting("a model needs two acts or more".into()));
         }
-        let counts = Counts { tokens: card.tokeniser.size(), acts: card.acts.count() };
-        Ok(Self { network: card.architecture.init(counts, device)?, card })
+        let [start, end] = card.tokeniser.marks();
+        let counts = Counts { tokens: card.tokeniser.size(), acts: card.acts.count(), start, end };
+        Ok(Self { network: card.architecture.init(counts, device)?, card, cache: Arc::default() })
     }
 
     pub fn with_weights(card: Card, weights: Tensors, device: &Device) -> Result<Self> {
+        if card.adapter {
+            return Err(Error::Setting(
+                "it is an adapter; `actwise export` makes a whole model of it".into(),
+            ));
+        }
         let blank = Self::new(card, device).map_err(|error| Error::Damaged(error.to_string()))?;
         Ok(Self { network: blank.network.with_weights(weights)?, ..blank })
     }
@@ -115,7 +148,8 @@ impl Model {
 
     /// The turns that the next one depends on.
     pub(crate) fn tokenise_latest(&self, turns: &[Turn]) -> Result<Tokenised> {
-        self.tokenise_from(turns, turns.len().saturating_sub(self.window()))
+        let stride = self.network.abilities().stride();
+        self.tokenise_from(turns, turns.len().saturating_sub(self.window()) / stride * stride)
     }
 
     fn tokenise_from(&self, turns: &[Turn], first: usize) -> Result<Tokenised> {
@@ -135,18 +169,41 @@ impl Model {
     /// The act of each turn of each dialogue.
     pub async fn tag(&self, dialogues: &[impl AsRef<[Turn]>]) -> Result<Vec<Vec<Distribution>>> {
         let tagger = self.network.abilities().tagger().ok_or(Error::MissingRole(Role::Tagger))?;
-        self.classify(dialogues, |pieces| tagger.tag(pieces)).await
+        let [temperature, _] = self.temperatures();
+        self.classify(dialogues, |pieces| tagger.tag(pieces, &self.cache) / temperature).await
     }
 
-    /// The act that follows each turn of each dialogue. Every turn must have its act.
+    /// How well each dialogue's last turn follows the one or more before it, if the tagger can say.
+    pub(crate) async fn fit(&self, dialogues: &[Vec<Turn>]) -> Result<Option<Vec<f32>>> {
+        let tagger = self.network.abilities().tagger().ok_or(Error::MissingRole(Role::Tagger))?;
+        let dialogues: Vec<_> =
+            dialogues.iter().map(|turns| self.tokenise(turns)).collect::<Result<_>>()?;
+        let Some(fits) = tagger.fit(&dialogues, &self.cache) else { return Ok(None) };
+        read(fits).await.map(Some)
+    }
+
+    fn temperatures(&self) -> [f32; 2] {
+        self.card.temperatures.unwrap_or([1.0; 2])
+    }
+
+    /// Whether it is a predictor that must be given the act of every turn.
+    pub fn needs_acts(&self) -> bool {
+        self.network.abilities().predictor().is_some_and(|predictor| predictor.needs_acts())
+    }
+
+    /// The act that follows each turn of each dialogue.
     pub async fn predict(
         &self,
         dialogues: &[impl AsRef<[Turn]>],
     ) -> Result<Vec<Vec<Distribution>>> {
         let predictor =
             self.network.abilities().predictor().ok_or(Error::MissingRole(Role::Predictor))?;
-        self.require_acts(dialogues)?;
-        self.classify(dialogues, |pieces| predictor.predict(pieces)).await
+        if predictor.needs_acts() {
+            self.require_acts(dialogues)?;
+        }
+        let [_, temperature] = self.temperatures();
+        self.classify(dialogues, |pieces| predictor.predict(pieces, &self.cache) / temperature)
+            .await
     }
 
     /// The negative log-likelihood of each token of each turn after a dialogue's first, with each
@@ -210,13 +267,16 @@ impl Model {
         dialogues: &[impl AsRef<[Turn]>],
         overlap: usize,
     ) -> Result<Vec<(Vec<Place>, Vec<Tokenised>)>> {
+        let stride = Some(self.network.abilities().stride())
+            .filter(|&turns| turns > 1)
+            .unwrap_or(PIECE_TURNS);
         let mut passes = Vec::new();
         let (mut pass, mut words) = ((Vec::new(), Vec::new()), 0);
         for (dialogue, turns) in dialogues.iter().enumerate() {
             let turns = self.tokenise(turns.as_ref())?;
-            for start in (0..turns.len()).step_by(PIECE_TURNS) {
-                let repeated = overlap.min(start);
-                let piece = &turns[start - repeated..turns.len().min(start + PIECE_TURNS)];
+            for first in (0..turns.len().saturating_sub(overlap).max(1)).step_by(stride) {
+                let repeated = if first == 0 { 0 } else { overlap };
+                let piece = &turns[first..turns.len().min(first + overlap + stride)];
                 if words >= PASS_WORDS {
                     passes.push(std::mem::take(&mut pass));
                     words = 0;

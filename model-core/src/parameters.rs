@@ -1,11 +1,17 @@
 //! A network's weights by name, such as `encoder.forwards.layers.0.gates.weight`.
 
-use burn::module::{ModuleMapper, Param};
+use std::collections::HashMap;
+
+use burn::module::{ModuleMapper, Param, ParamId};
 use burn::prelude::*;
+use burn::tensor::DType;
 
+use crate::layers::{Matrix, Storage};
 use crate::models::Network;
+use crate::ops::{Quantised, quantise};
+use crate::{Error, Result};
 
-/// Something done to each weight tensor in turn.
+/// Something done to each weight tensor in turn, except those that are quantised.
 pub trait Edit {
     fn edit<const D: usize>(&mut self, name: &str, weights: Param<Tensor<D>>) -> Param<Tensor<D>>;
 }
@@ -30,7 +36,7 @@ impl<E: Edit> ModuleMapper for Namer<'_, E> {
     }
 }
 
-/// Named tensors of any rank, on the host.
+/// Named tensors of any rank, on the host. A quantised matrix is a tensor of bytes.
 pub type Tensors = std::collections::BTreeMap<String, TensorData>;
 
 impl Network {
@@ -52,12 +58,84 @@ impl Network {
             }
         }
         let mut collect = Collect(Tensors::new());
-        self.clone().edit(&mut collect);
+        for matrix in self.clone().edit(&mut collect).matrices() {
+            if let Some(stored) = &matrix.quantised {
+                collect.0.insert(stored.name.clone(), byte_tensor(stored.values.to_bytes()));
+            }
+        }
         collect.0
     }
 
+    /// The matrices that can be quantised, by name.
+    fn named_matrices(&mut self) -> Vec<(String, &mut Matrix)> {
+        struct Names(HashMap<ParamId, String>);
+        impl Edit for Names {
+            fn edit<const D: usize>(
+                &mut self,
+                name: &str,
+                weights: Param<Tensor<D>>,
+            ) -> Param<Tensor<D>> {
+                self.0.insert(weights.id, name.into());
+                weights
+            }
+        }
+        let mut names = Names(HashMap::new());
+        self.clone().edit(&mut names);
+        let name = |matrix: &Matrix| match (&matrix.weight, &matrix.quantised) {
+            (Some(weight), _) => names.0[&weight.id].clone(),
+            (None, stored) => stored.as_ref().expect("dense unless quantised").name.clone(),
+        };
+        self.matrices().into_iter().map(|matrix| (name(matrix), matrix)).collect()
+    }
+
+    fn storage(&self) -> Vec<(String, Storage)> {
+        self.clone()
+            .named_matrices()
+            .into_iter()
+            .map(|(name, matrix)| (name, matrix.storage))
+            .collect()
+    }
+
+    /// The matrices that training leaves as the base checkpoint has them.
+    pub fn frozen(&self) -> Vec<String> {
+        self.storage()
+            .into_iter()
+            .filter(|(_, storage)| storage.frozen)
+            .map(|(name, _)| name)
+            .collect()
+    }
+
+    /// Quantises this network's matrices in `tensors`: the frozen ones, and the rest too if `all`.
+    pub fn quantise(&self, tensors: &mut Tensors, all: bool) {
+        for (name, storage) in
+            self.storage().into_iter().filter(|(_, storage)| all || storage.frozen)
+        {
+            // Anything else is quantised already, or will be refused by `with_weights`.
+            if let Some(data) = tensors.get_mut(&name)
+                && let (&[_, width @ (1..)], Ok(values)) = (&**data.shape(), data.as_slice::<f32>())
+            {
+                *data = byte_tensor(quantise(values, width, |row| storage.bits_of(row)));
+            }
+        }
+    }
+
     /// Replaces every weight. `tensors` must hold exactly the network's, in the right shapes.
-    pub fn with_weights(self, tensors: Tensors) -> crate::Result<Self> {
+    pub fn with_weights(mut self, mut tensors: Tensors) -> Result<Self> {
+        for (name, matrix) in self.named_matrices() {
+            let Some(weight) = &matrix.weight else { continue };
+            if tensors.get(&name).is_some_and(|data| data.dtype() == DType::U8) {
+                let (shape, data) =
+                    (weight.lazy_shape(), tensors.remove(&name).expect("just seen"));
+                let values =
+                    Quantised::from_bytes(data.as_bytes(), shape.dims()).ok_or_else(|| {
+                        Error::Damaged(format!(
+                            "tensor {name} is no quantised matrix of shape {shape}"
+                        ))
+                    })?;
+                matrix.set_quantised(name, values);
+            }
+        }
+
         struct Fill {
             tensors: Tensors,
             problem: Option<String>,
@@ -70,6 +148,7 @@ impl Network {
             ) -> Param<Tensor<D>> {
                 let wanted = weights.lazy_shape();
                 let problem = match self.tensors.remove(name) {
+                    Some(data) if data.dtype() == DType::U8 => format!("tensor {name} holds bytes"),
                     Some(data) if *data.shape() == wanted => {
                         return Param::from_tensor(Tensor::from_data(data, &weights.lazy_device()));
                     }
@@ -84,6 +163,11 @@ impl Network {
         let network = self.edit(&mut fill);
         let extra =
             fill.tensors.keys().next().map(|name| format!("tensor {name:?} is not the model's"));
-        fill.problem.or(extra).map_or(Ok(network), |problem| Err(crate::Error::Damaged(problem)))
+        fill.problem.or(extra).map_or(Ok(network), |problem| Err(Error::Damaged(problem)))
     }
+}
+
+fn byte_tensor(bytes: Vec<u8>) -> TensorData {
+    let shape = [bytes.len()];
+    TensorData::new(bytes, shape)
 }

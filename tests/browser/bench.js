@@ -12,19 +12,21 @@ const TEXTS = [
   "Did you use this year's prices or last year's?",
   "Last year's.",
 ];
-const dialogue = (length, shift) =>
+let written = 0;
+/** No two turns are alike, or the models would remember them. */
+const dialogue = (length) =>
   Array.from({ length }, (_, at) => ({
     speaker: "AB"[at % 2],
-    text: TEXTS[(at + shift) % TEXTS.length],
+    text: `${written++}. ${TEXTS[written % TEXTS.length]}`,
   }));
 
-/** Prints the median of seven runs, each on other turns. */
+/** Prints the median of five runs, each on other turns. */
 async function report(name, time) {
   const times = [];
-  for (const shift of TEXTS.keys()) times.push(await time(shift));
+  while (times.length < 5) times.push(await time());
   console.log(
     `${name.padEnd(52)}${times
-      .sort((a, b) => a - b)[3]
+      .sort((a, b) => a - b)[2]
       .toFixed(1)
       .padStart(8)} ms`,
   );
@@ -33,12 +35,11 @@ async function report(name, time) {
 for (const [count, ...args] of [
   [1, "tag"],
   [1, "reply"],
-  [2000, "tag"],
-  [2000, "predict"],
-  [50, "reply"],
+  [200, "tag"],
+  [4, "reply"],
 ]) {
-  await report(`actwise ${args.join(" ")}, ${count} × 5 turns`, (shift) => {
-    const line = (_, at) => JSON.stringify({ turns: dialogue(5, shift + at) });
+  await report(`actwise ${args.join(" ")}, ${count} × 5 turns`, () => {
+    const line = () => JSON.stringify({ turns: dialogue(5) });
     const input = Array.from({ length: count }, line).join("\n");
     const start = performance.now();
     execFileSync(program, [...args, "-", "--device", "cpu"], { input, maxBuffer: 1e9 });
@@ -48,7 +49,7 @@ for (const [count, ...args] of [
 
 const cleanups = [];
 const { page } = await open({ after: (cleanup) => cleanups.push(cleanup) }, "blank.html");
-await report("load, all three models, from loopback", () =>
+await report("load, both models, from loopback", () =>
   page.evaluate(async () => {
     window.engine?.dispose();
     const start = performance.now();
@@ -57,25 +58,24 @@ await report("load, all three models, from loopback", () =>
     return performance.now() - start;
   }),
 );
-for (const [method, length, options] of [
-  ["tag", 5],
-  ["tag", 500],
-  ["predict", 5],
-  ["predict", 500],
-  ["reply", 5],
-  ["reply", 500],
-  ["reply", 5, { decode: "greedy" }],
-  ["reply", 5, { decode: "greedy", guidance: 0 }],
+const timed = (...call) =>
+  page.evaluate(async ([method, ...args]) => {
+    const start = performance.now();
+    await engine[method](...args);
+    return performance.now() - start;
+  }, call);
+for (const [method, options] of [
+  ["tag"],
+  ["predict"],
+  ["reply"],
+  ["reply", { decode: "greedy" }],
 ]) {
-  await report(`${method}, ${length} turns ${JSON.stringify(options) ?? ""}`, (shift) =>
-    page.evaluate(
-      async ([method, ...args]) => {
-        const start = performance.now();
-        await engine[method](...args);
-        return performance.now() - start;
-      },
-      [method, dialogue(length, shift), options],
-    ),
+  const name = `${method} ${JSON.stringify(options) ?? ""}`;
+  await report(`${name}, 5 new turns`, () => timed(method, dialogue(5), options));
+  const turns = dialogue(49);
+  await timed(method, turns, options);
+  await report(`${name}, a 50th turn`, () =>
+    timed(method, [...turns, ...dialogue(2).slice(1)], options),
   );
 }
 for (const cleanup of cleanups) await cleanup();

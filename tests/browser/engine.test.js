@@ -3,7 +3,15 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { assertSame, modelFlags, native, open, openEngine, tinyModel } from "./harness.js";
+import {
+  assertSame,
+  modelFlags,
+  native,
+  needsGenerator,
+  open,
+  openEngine,
+  tinyModel,
+} from "./harness.js";
 
 const turns = [
   { speaker: "A", text: "How is the soup, José? 😀" },
@@ -16,31 +24,37 @@ const turns = [
   { speaker: "A", text: "Let’s go to the park." },
 ];
 
-for (const [backend, tiny] of [
-  ["cpu", false],
-  ["cpu", true],
-  ["webgpu", true],
+const PAPERS = ["judge", "cmb", "ncm"];
+const FINE_TUNED = ["minilm", "minilm", "smollm"];
+
+for (const [backend, tiny, models] of [
+  ["cpu", false, PAPERS],
+  ["cpu", false, FINE_TUNED],
+  ["cpu", true, PAPERS],
+  ["cpu", true, FINE_TUNED],
+  ["webgpu", true, PAPERS],
+  ["webgpu", true, FINE_TUNED],
 ]) {
-  test(`${backend} agrees with the native CPU on the ${tiny ? "tiny" : "shipped"} models`, async (t) => {
-    const { page } = await openEngine(t, backend, { gpu: backend === "webgpu", tiny });
-    const models = (...names) => modelFlags(tiny, ...names);
+  const name = `${backend} agrees with the native CPU on the ${tiny ? "tiny" : "shipped"} ${models}`;
+  const realDefaults = !tiny && models === FINE_TUNED;
+  test(name, realDefaults ? needsGenerator : {}, async (t) => {
+    const { page } = await openEngine(t, backend, { gpu: backend === "webgpu", tiny, models });
+    const [tagger, predictor, generator] = models;
+    const tolerance = models === PAPERS ? 1e-4 : 5e-3;
     const call = (method, options) =>
       page.evaluate(([method, ...args]) => engine[method](...args), [method, turns, options]);
 
-    assertSame(await call("tag"), native("tag", turns, ...models("judge", "cmb")).turns);
-    const { act, probs } = native("predict", turns, ...models("judge", "cmb"));
-    assertSame(await call("predict"), { act, probs });
-    for (const decode of ["greedy", "sample", "beam"]) {
-      const { replies } = native(
-        "reply",
-        turns,
-        ...models("ncm"),
-        "--decode",
-        decode,
-        "--seed",
-        "5",
+    const readers = modelFlags(tiny, tagger, predictor);
+    assertSame(await call("tag"), native("tag", turns, ...readers).turns, tolerance);
+    const { act, probs } = native("predict", turns, ...readers);
+    assertSame(await call("predict"), { act, probs }, tolerance);
+    // Rounding can tip a sample from thousands of tokens.
+    for (const decode of realDefaults ? ["greedy"] : ["greedy", "sample", "beam", "rerank"]) {
+      const flags = [...modelFlags(tiny, generator, tagger), "--decode", decode, "--seed", "5"];
+      assertSame(
+        await call("reply", { decode, seed: 5 }),
+        native("reply", turns, ...flags).replies,
       );
-      assertSame(await call("reply", { decode, seed: 5 }), replies);
     }
     assert.equal(await page.evaluate(() => engine.backend), backend);
   });
@@ -48,7 +62,10 @@ for (const [backend, tiny] of [
 
 test("the generator is fetched on the first reply, which streams and can be aborted", async (t) => {
   const { page, requests } = await openEngine(t, "cpu");
-  assert.ok(!requests.includes("models/ncm.safetensors"));
+  assert.deepEqual(
+    requests.filter((name) => name.startsWith("models/")),
+    ["models/minilm.safetensors"],
+  );
   const { aborted, streamed, replies } = await page.evaluate(async (turns) => {
     const stop = new AbortController();
     const stopping = engine.reply(turns, { signal: stop.signal, onText: () => stop.abort() });
@@ -60,8 +77,14 @@ test("the generator is fetched on the first reply, which streams and can be abor
   }, turns);
   assert.equal(aborted, "AbortError");
   assert.ok(streamed.length >= 3 && streamed.every((text) => replies[0].text.startsWith(text)));
-  assert.deepEqual(replies, [{ act: "question", text: streamed.at(-1) }]);
+  assert.deepEqual(replies, [{ act: "question", text: streamed.at(-1), accepted: true }]);
   assert.match(replies[0].text, /^But wh[a-z]/);
+});
+
+test("a model keeps the role it was given, beside a default that could fill it", async (t) => {
+  const { page } = await openEngine(t, "cpu", { models: ["minilm", "cmb"] });
+  const { act, probs } = native("predict", turns, "--model", "cmb");
+  assertSame(await page.evaluate((turns) => engine.predict(turns), turns), { act, probs });
 });
 
 test("bad input is refused by name, and the engine carries on", async (t) => {

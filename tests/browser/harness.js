@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { extname } from "node:path";
@@ -12,6 +13,10 @@ import { executablePath } from "./chromium.js";
 const path = (relative) => fileURLToPath(new URL(`../../${relative}`, import.meta.url));
 export const program = path("target/release/actwise");
 export const tinyModel = (name) => path(`tests/fixtures/v1/${name}.safetensors`);
+/** For a test of the default generator, which a build with no network lacks. */
+export const needsGenerator = {
+  skip: !existsSync(path("dist/models/smollm.safetensors")) && "the site has no default generator",
+};
 
 const SUB_PATH = "/some/sub-path/";
 const TYPES = {
@@ -57,17 +62,23 @@ export async function open(t, address, { gpu = false, tiny = false, files = {} }
   return { page, requests, errors };
 }
 
-/** Loads the engine as `window.engine` on a blank page. */
+/** Loads the engine as `window.engine` on a blank page, with the defaults or `options.models`. */
 export async function openEngine(t, backend, options) {
   const site = await open(t, "blank.html", options);
-  await site.page.evaluate(async (backend) => {
-    window.engine = await (await import("./actwise.js")).load({ backend });
-  }, backend);
+  const [tagger, predictor, generator] = (options?.models ?? []).map(
+    (name) => `models/${name}.safetensors`,
+  );
+  await site.page.evaluate(
+    async (settings) => {
+      window.engine = await (await import("./actwise.js")).load(settings);
+    },
+    { backend, models: { tagger, predictor, generator } },
+  );
   return site;
 }
 
 export const modelFlags = (tiny, ...names) =>
-  names.flatMap((name) => ["--model", tiny ? tinyModel(name) : name]);
+  [...new Set(names)].flatMap((name) => ["--model", tiny ? tinyModel(name) : name]);
 
 export function native(command, turns, ...flags) {
   const args = [command, "-", "--device", "cpu", ...flags];
@@ -76,12 +87,12 @@ export function native(command, turns, ...flags) {
 }
 
 /** Numbers may differ by the tolerance between backends, and nothing else may. */
-export function assertSame(found, expected) {
+export function assertSame(found, expected, tolerance = 1e-4) {
   if (typeof expected === "number") {
-    assert.ok(Math.abs(found - expected) <= 1e-4, `${found} against ${expected}`);
+    assert.ok(Math.abs(found - expected) <= tolerance, `${found} against ${expected}`);
   } else if (typeof expected === "object") {
     assert.deepEqual(Object.keys(found), Object.keys(expected));
-    for (const key of Object.keys(expected)) assertSame(found[key], expected[key]);
+    for (const key of Object.keys(expected)) assertSame(found[key], expected[key], tolerance);
   } else {
     assert.equal(found, expected);
   }

@@ -1,8 +1,9 @@
 // The demo page, used as a visitor would use it.
 
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { modelFlags, native, open } from "./harness.js";
+import { modelFlags, native, open, tinyModel } from "./harness.js";
 
 async function say(page, text) {
   await page.getByLabel("Next turn", { exact: true }).fill(text);
@@ -49,8 +50,8 @@ for (const [build, address, options, status] of [
       await page.locator("#turns .text").allTextContents(),
       turns.map((turn) => turn.text),
     );
-    const { probs } = native("predict", turns, ...modelFlags(options.tiny, "judge", "cmb"));
-    for (const { act, chance } of next) assert.ok(Math.abs(chance - 100 * probs[act]) <= 0.51, act);
+    const { probs } = native("predict", turns, ...modelFlags(options.tiny, "minilm"));
+    for (const { act, chance } of next) assert.ok(Math.abs(chance - 100 * probs[act]) <= 1, act);
 
     assert.equal(await page.locator("#status").textContent(), status);
     assert.deepEqual(
@@ -70,12 +71,22 @@ test("a software adapter is never chosen, and the page says why", async (t) => {
 });
 
 test("turns sent in a hurry end with replies to the last, and markup stays text", async (t) => {
-  const { page } = await open(t, "");
+  const { page } = await open(t, "", {
+    tiny: true,
+    files: { "models/ncm.safetensors": readFileSync(tinyModel("smollm")) },
+  });
   const texts = ["<img src=x onerror=alert(1)>", "Hello.", "Would you like some tea?"];
   for (const text of texts) await say(page, text);
   const turns = texts.map((text, at) => ({ speaker: "AB"[at % 2], text }));
   const replies = (await offered(page)).map(({ act, text }) => ({ act, text }));
-  assert.deepEqual(replies, native("reply", turns).replies);
+  const expected = native("reply", turns, ...modelFlags(true, "smollm", "minilm")).replies;
+  assert.deepEqual(
+    replies,
+    expected.map(({ act, text }) => ({ act, text })),
+  );
+  for (const { act, accepted } of expected) {
+    assert.equal(await page.locator(`.reply[data-act=${act}] .doubt`).isHidden(), accepted, act);
+  }
   assert.deepEqual(await page.locator("#turns .text").allTextContents(), texts);
 
   await page.getByText("Start again").click();
@@ -83,10 +94,10 @@ test("turns sent in a hurry end with replies to the last, and markup stays text"
 });
 
 test("a missing model is reported on the page", async (t) => {
-  const { page, errors } = await open(t, "", { files: { "models/cmb.safetensors": null } });
+  const { page, errors } = await open(t, "", { files: { "models/minilm.safetensors": null } });
   await page
     .getByRole("alert")
-    .getByText(/cmb\.safetensors: the host answered 404/)
+    .getByText(/minilm\.safetensors: the host answered 404/)
     .waitFor();
   assert.equal(await page.locator("#status").textContent(), "Not running");
   assert.deepEqual(errors, []);

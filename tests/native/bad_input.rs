@@ -25,7 +25,7 @@ fn bad_model_files() {
     ] {
         scratch.run(&["tag", "-", "--model", file], LUNCH).fails_with(message);
     }
-    scratch.run(&["reply", "-", "--model", "judge"], LUNCH).fails_with("judge is not a generator");
+    scratch.run(&["reply", "-", "--model", "cmb"], LUNCH).fails_with("cmb is not a generator");
 }
 
 #[test]
@@ -84,8 +84,8 @@ fn a_closed_pipe_ends_quietly() {
     for args in [
         &["tag", "-", "--format", "csv"][..],
         &["predict", "-", "--format", "table"],
-        &["reply", "-"],
-        &["chat"],
+        &["reply", "-", "--model", "ncm"],
+        &["chat", "--model", "ncm"],
     ] {
         let mut child = scratch.command(args).spawn().unwrap();
         drop(child.stdout.take());

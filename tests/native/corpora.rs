@@ -19,7 +19,7 @@ fn zip(files: &[(&str, &str)]) -> Vec<u8> {
 }
 
 /// Answers requests with `responses`, one each. Returns its address and the paths asked for.
-fn serve(responses: Vec<(u16, Vec<u8>)>) -> (String, Arc<Mutex<Vec<String>>>) {
+pub fn serve(responses: Vec<(u16, Vec<u8>)>) -> (String, Arc<Mutex<Vec<String>>>) {
     let server = tiny_http::Server::http("127.0.0.1:0").unwrap();
     let (address, asked) =
         (format!("http://{}", server.server_addr()), Arc::new(Mutex::new(Vec::new())));
@@ -94,8 +94,11 @@ fn eval_reads_dailydialog_zipped_or_not_and_tells_leaks_apart() {
     }
     for folder in ["zipped", "unpacked"] {
         let ran = scratch.run(&["eval", "judge", "--data", folder, "--format", "csv"], "");
-        let accuracies: Vec<_> =
-            ran.stdout().lines().filter(|line| line.contains("accuracy")).collect();
+        let accuracies: Vec<_> = ran
+            .stdout()
+            .lines()
+            .filter(|line| line.starts_with("tag,") && line.contains("accuracy"))
+            .collect();
         assert_eq!(
             accuracies,
             [

@@ -3,7 +3,9 @@
 
 mod answers;
 mod bad_input;
+mod checkpoints;
 mod corpora;
+mod fine_tuned;
 mod parity;
 mod serving;
 mod training;
@@ -53,16 +55,14 @@ impl Scratch {
         let program = std::env::current_exe().unwrap().parent().unwrap().with_file_name("actwise");
         let mut command = Command::new(program);
         command.args(args).current_dir(self.0.path()).env("ACTWISE_CACHE", self.path("cache"));
+        // Not an address, so nothing is downloaded unless a test asks for it.
+        command.env("HF_ENDPOINT", "no network");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
     fn run(&self, args: &[&str], input: impl AsRef<[u8]>) -> Ran {
-        let mut child = self.command(args).spawn().expect("`make native` has built the program");
-        let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref().to_vec());
-        // The program may rightly stop reading early.
-        std::thread::spawn(move || stdin.write_all(&input).ok());
-        Ran(child.wait_with_output().unwrap())
+        Ran::of(&mut self.command(args), input)
     }
 }
 
@@ -73,6 +73,14 @@ fn run(args: &[&str], input: impl AsRef<[u8]>) -> Ran {
 struct Ran(Output);
 
 impl Ran {
+    fn of(command: &mut Command, input: impl AsRef<[u8]>) -> Self {
+        let mut child = command.spawn().expect("`make native` has built the program");
+        let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref().to_vec());
+        // The program may rightly stop reading early.
+        std::thread::spawn(move || stdin.write_all(&input).ok());
+        Self(child.wait_with_output().unwrap())
+    }
+
     fn stderr(&self) -> &str {
         str::from_utf8(&self.0.stderr).unwrap()
     }
@@ -116,11 +124,23 @@ fn assert_same(found: &Value, expected: &Value, tolerance: f64) {
     }
 }
 
+#[track_caller]
+fn assert_close(found: &[f32], expected: &[f32], tolerance: f64) {
+    assert_same(&found.into(), &expected.into(), tolerance);
+}
+
 /// The tiny models' tags, predictions and replies for the first few fixture dialogues.
 fn tiny_answers(device: &str) -> Value {
     let dialogues = std::fs::read_to_string(fixture("dialogues.jsonl")).unwrap();
     let input = dialogues.lines().take(3).collect::<Vec<_>>().join("\n");
-    let answer = |args: &[&str]| run(&[args, &["-", "--device", device]].concat(), &input).json();
+    let answer = |args: &[&str]| {
+        let mut answers = run(&[args, &["-", "--device", device]].concat(), &input).json();
+        // That is the default tagger's word, not the tiny models'.
+        let replies =
+            answers.iter_mut().filter_map(|answer| answer.get_mut("replies")?.as_array_mut());
+        replies.flatten().for_each(|reply| drop(reply.as_object_mut().unwrap().remove("accepted")));
+        answers
+    };
     let [judge, cmb, ncm] = KINDS.map(tiny);
     serde_json::json!({
         "tag": answer(&["tag", "--model", &judge, "--model", &cmb]),

@@ -5,14 +5,18 @@ use burn::prelude::*;
 use model_core::models::Batch;
 use model_core::{Card, Dialogue, Model};
 
+use crate::fine_tuned::{self, FINE_TUNED};
 use crate::{KINDS, Scratch, assert_same, fixture, tiny, tiny_answers};
 
 /// On probabilities and losses, and on gradients as a share of each tensor's largest.
 const TOLERANCE: f32 = 1e-4;
+/// For the fine-tuned models, whose products on the CPU are in 16-bit integers.
+const ROUNDED: f32 = 5e-3;
 
 #[test]
 fn answers_agree() {
     assert_same(&tiny_answers("gpu"), &tiny_answers("cpu"), TOLERANCE.into());
+    assert_same(&fine_tuned::answers("gpu"), &fine_tuned::answers("cpu"), ROUNDED.into());
 }
 
 #[test]
@@ -20,16 +24,28 @@ fn a_training_step_has_the_same_loss_and_gradients() {
     let devices =
         [Choice::Cpu, Choice::Gpu].map(|choice| device::open(choice).unwrap().0.autodiff());
     let dialogues = std::fs::read_to_string(fixture("dialogues.jsonl")).unwrap();
-    for kind in KINDS {
-        let (mut card, _) =
+    for kind in KINDS.into_iter().chain(FINE_TUNED) {
+        let tolerance = if KINDS.contains(&kind) { TOLERANCE } else { ROUNDED };
+        let (mut card, trained) =
             model_core::file::read::<serde_json::Value>(&std::fs::read(tiny(kind)).unwrap())
                 .unwrap();
         // Each backend draws its own dropout masks.
-        card["architecture"]["dropout"] = 0.0.into();
+        card["architecture"]
+            .get_mut("dropout")
+            .into_iter()
+            .for_each(|dropout| *dropout = 0.0.into());
         let card: Card = serde_json::from_value(card).unwrap();
         // Untrained weights, whose gradients are far from zero.
         Device::flex().seed(1);
-        let weights = Model::new(card.clone(), &Device::flex()).unwrap().network.weights();
+        let network = Model::new(card.clone(), &Device::flex()).unwrap().network;
+        let (mut weights, frozen) = (network.weights(), network.frozen());
+        // Those that start as zeros would leave others with no gradient.
+        weights.extend(
+            trained
+                .into_iter()
+                .filter(|(name, _)| frozen.contains(name) || name.ends_with("widen")),
+        );
+        let learnt = || weights.keys().filter(|name| !frozen.contains(name));
 
         let [(cpu_loss, cpu), (gpu_loss, gpu)] = devices.each_ref().map(|device| {
             let model = Model::with_weights(card.clone(), weights.clone(), device).unwrap();
@@ -37,19 +53,19 @@ fn a_training_step_has_the_same_loss_and_gradients() {
                 model.tokenise(&serde_json::from_str::<Dialogue>(line).unwrap().turns).unwrap()
             };
             let clean: Vec<_> = dialogues.lines().take(6).map(tokenise).collect();
-            let loss = model.network.abilities().loss(&Batch { noisy: clean.clone(), clean });
+            let loss = model.network.abilities().loss(&Batch::plain(clean));
             (loss.clone().into_scalar::<f32>(), actwise::gradients(&model.network, &loss))
         });
-        assert!((cpu_loss - gpu_loss).abs() < TOLERANCE, "{kind}: {cpu_loss} against {gpu_loss}");
+        assert!((cpu_loss - gpu_loss).abs() < tolerance, "{kind}: {cpu_loss} against {gpu_loss}");
         assert!(
-            cpu.keys().eq(weights.keys()) && gpu.keys().eq(weights.keys()),
+            cpu.keys().eq(learnt()) && gpu.keys().eq(learnt()),
             "{kind}: a weight has no gradient"
         );
         for (name, expected) in cpu {
             let found = Tensor::<1>::from_data(gpu[&name].to_data(), &expected.device());
             let [error, size] = [found - expected.clone(), expected]
                 .map(|values| values.abs().max().into_scalar::<f32>());
-            assert!(error < TOLERANCE * size, "{kind} {name}: off by {error} in {size}");
+            assert!(error <= tolerance * size, "{kind} {name}: off by {error} in {size}");
         }
     }
 }

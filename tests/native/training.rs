@@ -203,7 +203,7 @@ fn every_built_in_recipe_and_preset_makes_a_step() {
 #[test]
 fn bad_recipes_and_data_are_named() {
     let (scratch, recipe) = (Scratch::new(), fixture("recipes/judge.toml"));
-    scratch.run(&["train", "jduge"], "").fails_with("(cmb, judge, ncm)");
+    scratch.run(&["train", "jduge"], "").fails_with("(cmb, judge, minilm, ncm, smollm)");
     scratch
         .run(&["train", "ncm", "--preset", "huge"], "")
         .fails_with(r#"the presets are ["paper"]"#);

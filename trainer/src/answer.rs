@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use burn::tensor::Device;
-use model_core::decode::Settings;
 use model_core::{Dialogue, Engine, ReplyOptions, Role, Turn};
 use pollster::block_on;
 
@@ -35,7 +34,7 @@ Examples:
 );
 
 pub const PREDICT_HELP: &str = with_input_help!(
-    "The predictor reads the latest turns and their acts. Turns without an act are tagged first.
+    "The predictor reads the latest turns, and their acts where they are given.
 
 Examples:
   actwise predict chats.jsonl
@@ -43,7 +42,10 @@ Examples:
 );
 
 pub const REPLY_HELP: &str = with_input_help!(
-    r#"Examples:
+    r#"Each reply has "accepted": whether the tagger finds the requested act in it. The first use of the
+default generator downloads its base checkpoint (269 MB) into the cache.
+
+Examples:
   actwise reply chats.jsonl
   actwise reply chats.jsonl --act question --act commissive
   actwise reply chats.jsonl --decode sample --seed 7 --starts-with "Sorry, I""#
@@ -93,7 +95,9 @@ pub fn predict(args: &Args) -> Result<()> {
     let (engine, device) = args.engine(&[Role::Predictor, Role::Tagger])?;
     let check = |turns: &[Turn]| {
         ensure!(
-            engine.model(Role::Tagger).is_ok() || turns.iter().all(|turn| turn.act.is_some()),
+            !engine.model(Role::Predictor)?.needs_acts()
+                || engine.model(Role::Tagger).is_ok()
+                || turns.iter().all(|turn| turn.act.is_some()),
             "a turn has no act, and the built-in tagger has other acts; add a tagger with --model"
         );
         Ok(engine.check(turns)?)
@@ -102,12 +106,9 @@ pub fn predict(args: &Args) -> Result<()> {
 }
 
 pub fn reply(args: &ReplyArgs) -> Result<()> {
-    let (engine, device) = args.common.engine(&[Role::Generator])?;
+    let (engine, device) = args.common.engine(&[Role::Generator, Role::Tagger])?;
     let starts_with = args.starts_with.clone().unwrap_or_default();
-    let options = ReplyOptions {
-        acts: args.acts.clone(),
-        settings: Settings { starts_with, ..args.decode.settings() },
-    };
+    let options = ReplyOptions { acts: args.acts.clone(), starts_with, ..args.decode.options() };
     engine.reply_acts(&options)?;
     answer_all(
         &args.common,

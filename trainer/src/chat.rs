@@ -27,7 +27,7 @@ pub fn run(args: &Args) -> Result<()> {
     let roles = [Role::Generator, Role::Tagger, Role::Predictor];
     let (engine, _) = args.models.engine(&roles, 0)?;
     roles.into_iter().try_for_each(|role| models::require(&engine, role))?;
-    let options = ReplyOptions { acts: Vec::new(), settings: args.decode.settings() };
+    let options = args.decode.options();
     let interactive = io::stdin().is_terminal();
     if interactive {
         note(HELP);
@@ -61,7 +61,9 @@ pub fn run(args: &Args) -> Result<()> {
 
 /// Shows the last turn's act and the replies to it, which it returns in the order shown.
 fn respond(engine: &Engine, turns: &[Turn], options: &ReplyOptions) -> Result<Vec<Reply>> {
-    let tagged = block_on(engine.tag(&[turns]))?.remove(0).pop().context("no turn was tagged")?;
+    let reach = engine.model(Role::Tagger)?.window() + engine.model(Role::Predictor)?.window();
+    let latest = &turns[turns.len().saturating_sub(reach)..];
+    let tagged = block_on(engine.tag(&[latest]))?.remove(0).pop().context("no turn was tagged")?;
     let act = tagged.given.as_ref().unwrap_or(&tagged.act);
     let mut screen = plain(&format!("{}: {}  [{act}]", tagged.speaker, tagged.text)) + "\n";
 
@@ -72,7 +74,13 @@ fn respond(engine: &Engine, turns: &[Turn], options: &ReplyOptions) -> Result<Ve
     let replies =
         block_on(engine.reply(&[turns], &ReplyOptions { acts, ..options.clone() }))?.remove(0);
     for (number, (reply, (_, probability))) in (1..).zip(replies.iter().zip(next)) {
-        let cells = [&format!("  {number}"), &reply.act, &percent(probability), &reply.text];
+        let doubt = if reply.accepted == Some(false) { "  [reads as another act]" } else { "" };
+        let cells = [
+            &format!("  {number}"),
+            &reply.act,
+            &percent(probability),
+            &format!("{}{doubt}", reply.text),
+        ];
         screen += &(table_row(&cells, &[0, width]) + "\n");
     }
     print(screen)?;

@@ -42,7 +42,7 @@ enum Command {
     /// Measure a model on labelled dialogues
     #[command(after_help = eval::HELP)]
     Eval(eval::Args),
-    /// Make a trained model ready to ship: half the size, with its test figures inside
+    /// Make a trained model ready to ship: quantised, with its test figures inside
     #[command(after_help = export::HELP)]
     Export(export::Args),
     /// Download a corpus, verify it and keep it in the cache

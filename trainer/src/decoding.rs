@@ -1,5 +1,6 @@
 //! The flags that choose how replies are decoded.
 
+use model_core::ReplyOptions;
 use model_core::decode::{Method, Settings};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -10,6 +11,8 @@ pub enum Decode {
     Sample,
     /// The likeliest of five replies grown side by side
     Beam,
+    /// The best of a few samples, by the tagger and by how well they fit the dialogue
+    Rerank,
 }
 
 impl From<Decode> for Method {
@@ -18,34 +21,44 @@ impl From<Decode> for Method {
             Decode::Greedy => Self::Greedy,
             Decode::Sample => Self::Sample,
             Decode::Beam => Self::Beam,
+            Decode::Rerank => Self::Rerank,
         }
     }
 }
 
 #[derive(clap::Args)]
 pub struct DecodeArgs {
-    /// How to choose words
-    #[arg(long, value_enum, default_value = "beam")]
-    decode: Decode,
-    /// How strongly to prefer words that show the act; 0 decodes as the paper does
-    #[arg(long, value_name = "G", default_value_t = Settings::default().guidance)]
-    guidance: f32,
-    /// For sampling: 1 follows the model's probabilities, and less is more cautious
-    #[arg(long, value_name = "T", default_value_t = Settings::default().temperature)]
-    temperature: f32,
-    /// For sampling: the same seed gives the same replies
+    /// How to choose words [default: rerank, or beam for the papers' generator]
+    #[arg(long, value_enum)]
+    decode: Option<Decode>,
+    /// How strongly to prefer words that show the act [default: 0, or 2 for the papers' generator]
+    #[arg(long, value_name = "G")]
+    guidance: Option<f32>,
+    /// For sample and rerank: 1 follows the model's probabilities, and less is more cautious
+    /// [default: 0.7 for sample, 0.25 for rerank]
+    #[arg(long, value_name = "T")]
+    temperature: Option<f32>,
+    /// For sample and rerank: the same seed gives the same replies
     #[arg(long, value_name = "N", default_value_t = Settings::default().seed)]
     seed: u64,
+    /// For rerank: how many to write for each reply
+    #[arg(long, value_name = "N", default_value_t = Settings::default().candidates)]
+    candidates: usize,
+    /// Let replies hold slurs and obscenity
+    #[arg(long)]
+    no_filter: bool,
 }
 
 impl DecodeArgs {
-    pub fn settings(&self) -> Settings {
-        Settings {
-            method: self.decode.into(),
+    pub fn options(&self) -> ReplyOptions {
+        ReplyOptions {
+            decode: self.decode.map(Into::into),
             guidance: self.guidance,
             temperature: self.temperature,
             seed: self.seed,
-            ..Settings::default()
+            candidates: Some(self.candidates),
+            filter: Some(!self.no_filter),
+            ..ReplyOptions::default()
         }
     }
 }

@@ -3,27 +3,29 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use model_core::Model;
-use model_core::file::Precision;
+use burn::tensor::DType;
+use model_core::file::{self, Precision};
+use model_core::{Card, Model};
 
 use crate::corpus::{DATA_HELP, Split};
 use crate::device::DeviceArgs;
-use crate::eval::{self, ControlArgs, TaggerArgs};
+use crate::eval::{self, ControlArgs, JudgeArgs};
 use crate::terminal::{note, print};
 use crate::{files, models};
 
-pub const HELP: &str = "Weights are stored in 16 bits. With --data, the exported weights are measured on the test split,
-and the figures go into the file beside its acts, tokeniser, data credit and licence. The command
-line and the page both read the result.
+pub const HELP: &str = "A fine-tuned model's matrices are quantised as its recipe says; other weights are stored in 16 bits.
+With --data, the exported weights are measured on the test split, and the figures go into the file
+beside its acts, tokeniser, data credit and licence. The command line and the page both read the
+result.
 
 Examples:
-  actwise export runs/judge --out judge.safetensors --data dailydialog
-  actwise export ncm --out ncm.safetensors      copy a built-in model out";
+  actwise export runs/minilm --out minilm.safetensors --data dailydialog
+  actwise export smollm --out smollm.safetensors      a built-in model, whole, for a page";
 
 #[derive(clap::Args)]
 #[group(id = "export")]
 pub struct Args {
-    /// A model file, a training run's folder, or a built-in model: judge, cmb or ncm
+    #[arg(help = models::MODEL_HELP)]
     model: PathBuf,
     /// The file to write [default: NAME.safetensors]
     #[arg(long, value_name = "FILE")]
@@ -31,10 +33,18 @@ pub struct Args {
     /// Replace the file if it exists
     #[arg(long)]
     force: bool,
+    /// Leave out the frozen matrices, which `actwise` fetches with the base checkpoint
+    #[arg(long)]
+    adapter: bool,
+    /// Store every matrix in 16 bits, to measure what quantising costs
+    #[arg(long, conflicts_with = "adapter")]
+    unquantised: bool,
     #[arg(long, value_name = "PATH", help = DATA_HELP)]
     data: Option<PathBuf>,
     #[command(flatten)]
-    tagger: TaggerArgs,
+    control: ControlArgs,
+    #[command(flatten)]
+    judge: JudgeArgs,
     #[command(flatten)]
     device: DeviceArgs,
 }
@@ -51,20 +61,34 @@ pub fn run(args: &Args) -> Result<()> {
         out.display()
     );
 
-    let mut model = Model::from_bytes(&trained.to_bytes(Precision::F16)?, &device)?;
-    if let Some(data) = &args.data {
-        model.card.figures = eval::measure(
-            &model,
-            data,
-            Split::Test,
-            &ControlArgs::default(),
-            &args.tagger,
-            &device,
-        )?;
+    let (mut card, mut weights) = (trained.card.clone(), trained.network.weights());
+    let frozen = trained.network.frozen();
+    let fetchable = card.base.as_ref().is_some_and(|base| base.name.is_some());
+    ensure!(
+        !args.adapter || fetchable,
+        "--adapter needs a model fine-tuned from a checkpoint on Hugging Face"
+    );
+    if !args.unquantised {
+        trained.network.quantise(&mut weights, true);
+    } else if !frozen.is_empty() {
+        ensure!(
+            weights.iter().all(|(name, data)| data.dtype() != DType::U8 || frozen.contains(name)),
+            "this model was quantised when it was exported; give its training run instead"
+        );
+        models::add_frozen(&card, &mut weights)?;
+        card.figures.clear();
     }
-    let bytes = model.to_bytes(Precision::F16)?;
+    if let Some(data) = &args.data {
+        let model =
+            Model::from_bytes(&file::write(&card, weights.clone(), Precision::F16)?, &device)?;
+        card.figures =
+            eval::measure(&model, data, Split::Test, &args.control, &args.judge, &device)?;
+    }
+    weights.retain(|name, _| !(args.adapter && frozen.contains(name)));
+    let card = Card { adapter: args.adapter, ..card };
+    let bytes = file::write(&card, weights, Precision::F16)?;
     files::write_atomically(&out, &bytes)?;
-    let (megabytes, data) = (bytes.len() as f64 / 1e6, &model.card.data);
+    let (megabytes, data) = (bytes.len() as f64 / 1e6, &card.data);
     note(format!("{megabytes:.1} MB; trained on {}; licence: {}", data.name, data.licence));
     Ok(print(format!("{}\n", out.display()))?)
 }

@@ -9,14 +9,17 @@ pub mod device;
 mod eval;
 mod export;
 mod files;
+pub mod hub;
 mod input;
 mod models;
+mod net;
 mod output;
 mod progress;
 mod recipe;
 mod serve;
 pub mod terminal;
 mod train;
+mod typing;
 
 pub use cli::Cli;
 pub use train::gradients;

@@ -4,22 +4,30 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use burn::tensor::Device;
-use model_core::{Engine, Model, Role};
+use model_core::file::{self, Precision};
+use model_core::parameters::Tensors;
+use model_core::{Card, Engine, Model, Role};
 
 use crate::device::DeviceArgs;
+use crate::hub::Checkpoint;
+use crate::terminal::note;
 use crate::{files, train};
 
-const BUILT_IN: [(&str, Role, &[u8]); 3] = [
-    ("judge", Role::Tagger, include_bytes!("../../models/judge.safetensors")),
-    ("cmb", Role::Predictor, include_bytes!("../../models/cmb.safetensors")),
-    ("ncm", Role::Generator, include_bytes!("../../models/ncm.safetensors")),
+/// The first that has a role, and can be opened, is its default.
+const BUILT_IN: [(&str, &[Role], &[u8]); 5] = [
+    ("minilm", &[Role::Tagger, Role::Predictor], include_bytes!("../../models/minilm.safetensors")),
+    ("smollm", &[Role::Generator], include_bytes!("../../models/smollm.adapter.safetensors")),
+    ("judge", &[Role::Tagger], include_bytes!("../../models/judge.safetensors")),
+    ("cmb", &[Role::Predictor], include_bytes!("../../models/cmb.safetensors")),
+    ("ncm", &[Role::Generator], include_bytes!("../../models/ncm.safetensors")),
 ];
+
+pub const MODEL_HELP: &str =
+    "A model file, a training run's folder, or a built-in model: minilm, smollm, judge, cmb or ncm";
 
 #[derive(clap::Args)]
 pub struct ModelArgs {
-    /// A model file or a training run's folder, in place of the built-in model with the same job;
-    /// may be repeated
-    #[arg(long = "model", value_name = "M")]
+    #[arg(long = "model", value_name = "M", help = format!("{MODEL_HELP}. It replaces the default with the same job; may be repeated"))]
     models: Vec<PathBuf>,
     #[command(flatten)]
     device: DeviceArgs,
@@ -39,10 +47,10 @@ impl ModelArgs {
 pub fn open(path: &Path, device: &Device) -> Result<Model> {
     let file = if path.is_dir() { path.join(train::BEST_MODEL) } else { path.into() };
     if let Some((.., bytes)) = BUILT_IN.iter().find(|(name, ..)| path == *name && !file.exists()) {
-        return Ok(Model::from_bytes(bytes, device)?);
+        return from_bytes(bytes, device);
     }
     let bytes = files::read(&file)?;
-    match Model::from_bytes(&bytes, device) {
+    match from_bytes(&bytes, device) {
         Err(_) if train::is_checkpoint(&bytes) => {
             bail!(
                 "{} is a training checkpoint; the model is {} beside it",
@@ -54,8 +62,39 @@ pub fn open(path: &Path, device: &Device) -> Result<Model> {
     }
 }
 
-/// The models at `paths`, joined by the built-in model for each of `roles` that they leave open,
-/// if it has the same acts. The first role must end up filled.
+/// An adapter is joined to its base checkpoint, and the whole is kept in the cache.
+fn from_bytes(bytes: &[u8], device: &Device) -> Result<Model> {
+    let (mut card, mut tensors) = file::read::<Card>(bytes)?;
+    if !card.adapter {
+        return Ok(Model::with_weights(card, tensors, device)?);
+    }
+    let kept = files::cache()?.join("models").join(files::sha256(bytes) + ".safetensors");
+    if let Ok(model) = files::read(&kept).and_then(|whole| Ok(Model::from_bytes(&whole, device)?)) {
+        return Ok(model);
+    }
+    card.adapter = false;
+    note(format!("joining {} to its base checkpoint; this is done once", card.name));
+    add_frozen(&card, &mut tensors)?;
+    Model::new(card.clone(), device)?.network.quantise(&mut tensors, false);
+    let whole = file::write(&card, tensors, Precision::F16)?;
+    let model = Model::from_bytes(&whole, device)?;
+    files::write_atomically(&kept, &whole)?;
+    Ok(model)
+}
+
+/// Puts the matrices that training left frozen into `tensors`, as the base checkpoint has them.
+pub fn add_frozen(card: &Card, tensors: &mut Tensors) -> Result<()> {
+    let base = card.base.as_ref().and_then(|base| Some((base.name.as_ref()?, &base.sha256)));
+    let (name, sha256) =
+        base.context("the model does not name a base checkpoint on Hugging Face")?;
+    let frozen = Model::new(card.clone(), &Device::flex())?.network.frozen();
+    let (weights, _) = Checkpoint::named(name)?.weights(&card.architecture, Some(sha256))?;
+    tensors.extend(weights.into_iter().filter(|(name, _)| frozen.contains(name)));
+    Ok(())
+}
+
+/// The models at `paths`, joined by the default for each of `roles` that they leave open, if it
+/// has the same acts. The first role must end up filled.
 fn engine(paths: &[PathBuf], roles: &[Role], device: &Device) -> Result<Engine> {
     let mut engine = Engine::default();
     for path in paths {
@@ -75,15 +114,33 @@ fn engine(paths: &[PathBuf], roles: &[Role], device: &Device) -> Result<Engine> 
 }
 
 pub fn fill_roles(engine: &mut Engine, roles: &[Role], device: &Device) -> Result<()> {
-    for (_, role, bytes) in BUILT_IN {
-        if roles.contains(&role) && engine.model(role).is_err() {
-            let model = Model::from_bytes(bytes, device)?;
-            if engine.acts().is_none_or(|acts| acts.same_as(&model.card.acts)) {
-                engine.add(model)?;
+    for (name, own, bytes) in BUILT_IN {
+        let wanted = own.iter().any(|role| roles.contains(role) && engine.model(*role).is_err());
+        if wanted && shares_acts(engine, bytes)? {
+            match from_bytes(bytes, device) {
+                Ok(model) => engine.add(model)?,
+                Err(error) => note(format!(
+                    "{error:#}\n{name} cannot be used now, so the papers' much weaker model stands in"
+                )),
             }
         }
     }
     Ok(())
+}
+
+pub fn built_in_judge(engine: &Engine, device: &Device) -> Result<Option<Model>> {
+    let (.., bytes) =
+        BUILT_IN.iter().find(|(name, ..)| *name == "judge").context("no judge is built in")?;
+    shares_acts(engine, bytes)?.then(|| from_bytes(bytes, device)).transpose()
+}
+
+fn shares_acts(engine: &Engine, model: &[u8]) -> Result<bool> {
+    #[derive(serde::Deserialize)]
+    struct ActsOnly {
+        acts: model_core::Acts,
+    }
+    let Some(acts) = engine.acts() else { return Ok(true) };
+    Ok(acts.same_as(&file::document::<ActsOnly>(model)?.acts))
 }
 
 pub fn require(engine: &Engine, role: Role) -> Result<()> {

@@ -122,11 +122,19 @@ impl Record for Prediction {
 }
 
 impl Record for Replies {
-    fn rows(&self, _: Format) -> Vec<Row> {
-        self.replies
-            .iter()
-            .map(|reply| vec![text("act", &reply.act), text("text", &reply.text)])
-            .collect()
+    fn rows(&self, format: Format) -> Vec<Row> {
+        let row = |reply: &Reply| {
+            let mut row = vec![text("act", &reply.act), text("text", &reply.text)];
+            if let Some(accepted) = reply.accepted {
+                // A table's last column is as wide as it likes.
+                row.insert(
+                    if format == Format::Csv { 2 } else { 1 },
+                    text("accepted", &accepted.to_string()),
+                );
+            }
+            row
+        };
+        self.replies.iter().map(row).collect()
     }
 }
 

@@ -9,7 +9,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use burn::tensor::Device;
-use model_core::{Model, Reply, ReplyOptions, Role, Turn, decode};
+use model_core::{Model, ReplyOptions, Role, Suggestions, Turn};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wasm_bindgen::prelude::*;
@@ -31,23 +31,23 @@ impl Engine {
         Ok(Self { device: device::open().await?, models: RefCell::default() })
     }
 
-    /// Downloads the model for a role, calling `on_progress(loaded, total)`. Returns its acts.
+    /// Downloads the model for some roles, calling `on_progress(loaded, total)`. Returns its acts.
     pub async fn load(
         &self,
-        role: &str,
+        roles: &str,
         url: &str,
         on_progress: &js_sys::Function,
     ) -> Result<String, Failure> {
-        let role: Role = from_json(role)?;
+        let roles: Vec<Role> = from_json(roles)?;
         let bytes = fetch::bytes(url, on_progress).await?;
         let unusable =
             |error| Failure::new(Code::Model, format!("cannot use the model {url}: {error}"));
         let model = Model::from_bytes(&bytes, &self.device).map_err(unusable)?;
-        if !model.is(role) {
+        if let Some(role) = roles.iter().find(|&&role| !model.is(role)) {
             return Err(Failure::new(Code::Model, format!("{url} is not a {role}")));
         }
         let acts = to_json(&model.card.acts);
-        Rc::make_mut(&mut self.models.borrow_mut()).add(model).map_err(unusable)?;
+        Rc::make_mut(&mut self.models.borrow_mut()).add_as(&roles, model).map_err(unusable)?;
         Ok(acts)
     }
 
@@ -60,9 +60,9 @@ impl Engine {
     }
 
     pub fn reply(&self, turns: &str, options: &str) -> Result<Replies, Failure> {
-        let (models, options) = (self.models(), from_json::<ReplyOptions>(options)?);
-        let search = models.begin_replies(&[from_json::<Vec<Turn>>(turns)?], &options)?;
-        Ok(Replies { acts: models.reply_acts(&options)?, search })
+        let (turns, options) =
+            (from_json::<Vec<Turn>>(turns)?, from_json::<ReplyOptions>(options)?);
+        Ok(Replies(self.models().begin_replies(&[turns], &options)?))
     }
 
     fn models(&self) -> Rc<model_core::Engine> {
@@ -72,20 +72,17 @@ impl Engine {
 
 /// Replies being written. The worker steps them, so that it can stream and stop between words.
 #[wasm_bindgen]
-pub struct Replies {
-    acts: Vec<String>,
-    search: decode::Replies,
-}
+pub struct Replies(Suggestions);
 
 #[wasm_bindgen]
 impl Replies {
     /// Adds a word to each reply. Returns whether any is unfinished.
     pub async fn step(&mut self) -> Result<bool, Failure> {
-        Ok(self.search.step().await?)
+        Ok(self.0.step().await?)
     }
 
     pub fn current(&self) -> String {
-        to_json(&Reply::pair(&self.acts, &self.search.texts()))
+        to_json(&self.0.current())
     }
 }
 

@@ -19,10 +19,13 @@ export type * from "./types";
 export { ActwiseError } from "./types";
 export type { Engine };
 
+/** Set by the build: `smollm`, or `ncm` where the base checkpoint could not be fetched. */
+declare const DEFAULT_GENERATOR: string;
+
 const DEFAULT_MODELS: Record<Role, string> = {
-  tagger: "judge",
-  predictor: "cmb",
-  generator: "ncm",
+  tagger: "minilm",
+  predictor: "minilm",
+  generator: DEFAULT_GENERATOR,
 };
 
 /** One worker, and what has been loaded into it. */
@@ -114,22 +117,27 @@ class Engine {
     const connection = new Connection();
     const ready = connection.call("start", { backend: wish }).then(async (started) => {
       session.started = started;
-      [this.#acts] = await Promise.all([
-        this.#load(connection, "tagger"),
-        this.#load(connection, "predictor"),
-      ]);
+      const shared = this.#address("tagger") === this.#address("predictor");
+      [this.#acts] = await Promise.all(
+        shared
+          ? [this.#load(connection, "predictor", "tagger")]
+          : [this.#load(connection, "tagger"), this.#load(connection, "predictor")],
+      );
     });
     const session: Session = { connection, wish, ready };
     return session;
   }
 
-  #load(connection: Connection, model: Role): Promise<Act[]> {
-    const { models, onProgress } = this.#options;
-    const chosen = models?.[model];
-    const url = chosen
-      ? new URL(chosen, globalThis.document?.baseURI ?? location.href)
-      : new URL(`models/${DEFAULT_MODELS[model]}.safetensors`, import.meta.url);
-    return connection.call("load", { model, url: url.href }, onProgress);
+  #address(role: Role): string {
+    const chosen = this.#options.models?.[role];
+    return chosen
+      ? new URL(chosen, globalThis.document?.baseURI ?? location.href).href
+      : new URL(`models/${DEFAULT_MODELS[role]}.safetensors`, import.meta.url).href;
+  }
+
+  #load(connection: Connection, ...roles: [Role, ...Role[]]): Promise<Act[]> {
+    const url = this.#address(roles[0]);
+    return connection.call("load", { roles, url }, this.#options.onProgress);
   }
 
   #generator(session: Session): Promise<Act[]> {

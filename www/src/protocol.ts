@@ -24,7 +24,7 @@ export interface Started {
 
 export interface Calls {
   start: { input: { backend: Backend | "auto" }; event: never; result: Started };
-  load: { input: { model: Role; url: string }; event: Progress; result: Act[] };
+  load: { input: { roles: [Role, ...Role[]]; url: string }; event: Progress; result: Act[] };
   tag: { input: { turns: Turn[] }; event: never; result: TaggedTurn[] };
   predict: { input: { turns: Turn[] }; event: never; result: Prediction };
   reply: { input: { turns: Turn[]; settings: ReplySettings }; event: Reply; result: Reply[] };

@@ -35,12 +35,15 @@ export interface Prediction {
 export interface Reply {
   act: string;
   text: string;
+  /** Whether the tagger finds the act in it. Absent while the reply is being written. */
+  accepted?: boolean;
 }
 
 export type Backend = "webgpu" | "cpu";
 export type Role = "tagger" | "predictor" | "generator";
 
 export interface Progress {
+  /** A file that both tags and predicts is reported once, as the predictor. */
   model: Role;
   /** Bytes so far. */
   loaded: number;
@@ -62,17 +65,21 @@ export interface ReplySettings {
   acts?: string[];
   /** Text that each reply continues, even from the middle of a word. */
   startsWith?: string;
-  decode?: "greedy" | "sample" | "beam";
+  decode?: "rerank" | "greedy" | "sample" | "beam";
   /** How strongly to prefer words that show the act; 0 decodes as the paper does. */
   guidance?: number;
-  /** For sampling. */
+  /** For `rerank`: how many to write for each reply. */
+  candidates?: number;
+  /** False lets replies hold slurs and obscenity. */
+  filter?: boolean;
+  /** For `sample` and `rerank`. */
   temperature?: number;
-  /** For sampling: a whole number, 0 or more. */
+  /** For `sample` and `rerank`: a whole number, 0 or more. */
   seed?: number;
 }
 
 export interface ReplyOptions extends ReplySettings {
-  /** Gets a reply's whole text each time it changes; beam search may revise earlier words. */
+  /** Gets a reply's whole text each time it changes; reranking and beam search may replace it. */
   onText?: (reply: Reply) => void;
   signal?: AbortSignal;
 }

@@ -26,9 +26,9 @@ const handlers: Handlers = {
     return { backend, reason };
   },
 
-  async load({ model, url }, emit) {
-    const onProgress = (loaded: number, total?: number) => emit({ model, loaded, total });
-    return JSON.parse(await engine.load(toJson(model), url, onProgress));
+  async load({ roles, url }, emit) {
+    const onProgress = (loaded: number, total?: number) => emit({ model: roles[0], loaded, total });
+    return JSON.parse(await engine.load(toJson(roles), url, onProgress));
   },
 
   tag: async ({ turns }) => JSON.parse(await engine.tag(toJson(turns))),

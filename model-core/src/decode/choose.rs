@@ -18,12 +18,13 @@ pub fn top(options: impl IntoIterator<Item = (Token, f32)>, count: usize) -> Vec
     best
 }
 
-/// One drawn with a chance in proportion to `exp(score / temperature)`.
-pub fn sample(
-    options: &[(Token, f32)],
-    temperature: f32,
-    rng: &mut impl Rng,
-) -> Option<(Token, f32)> {
+/// The position of the first of the best.
+pub fn best(options: &[(Token, f32)]) -> Option<usize> {
+    (0..options.len()).rev().max_by(|&a, &b| options[a].1.total_cmp(&options[b].1))
+}
+
+/// The position of one drawn with a chance in proportion to `exp(score / temperature)`.
+pub fn sample(options: &[(Token, f32)], temperature: f32, rng: &mut impl Rng) -> Option<usize> {
     let max = options.iter().fold(f32::MIN, |max, &(_, score)| max.max(score));
     let mut total = 0.0;
     let running: Vec<f64> = (options.iter())
@@ -33,5 +34,5 @@ pub fn sample(
         })
         .collect();
     let point = rng.random::<f64>() * total;
-    options.get(running.partition_point(|&sum| sum <= point)).copied()
+    Some(running.partition_point(|&sum| sum <= point)).filter(|&at| at < options.len())
 }

@@ -1,7 +1,9 @@
-//! The one decoding loop: greedy, sampling and beam search over any generator.
+//! The one decoding loop: greedy, sampling, beam search and candidates to rerank, over any
+//! generator.
 
 mod choose;
 mod guidance;
+pub(crate) mod rerank;
 mod wording;
 
 use rand::rngs::Xoshiro256PlusPlus;
@@ -11,12 +13,12 @@ use serde::Deserialize;
 use crate::model::read;
 use crate::models::Decoder;
 use crate::ops::log_sum_exp;
-use crate::text::{END, START, Token, Vocabulary};
+use crate::text::{Token, Tokeniser};
 use crate::{Error, Model, Result, Role, Turn};
 use guidance::Evidence;
 use wording::Wording;
 
-/// A reply that has not ended after this many words is cut at its last full sentence.
+/// A reply that has not ended after this many tokens is cut at its last full sentence.
 pub const MAX_REPLY_WORDS: usize = 40;
 const BEAM_WIDTH: usize = 5;
 
@@ -26,12 +28,12 @@ pub enum Method {
     Greedy,
     Sample,
     Beam,
+    /// Samples that each open differently, for [`crate::Suggestions`] to choose among.
+    Rerank,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Clone, Debug)]
 pub struct Settings {
-    #[serde(rename = "decode")]
     pub method: Method,
     /// How strongly to prefer words that show the act; 0 decodes as the paper does.
     pub guidance: f32,
@@ -40,6 +42,10 @@ pub struct Settings {
     pub seed: u64,
     /// Text that every reply continues, even from the middle of a word.
     pub starts_with: String,
+    /// For reranking: how many to write for each reply.
+    pub candidates: usize,
+    /// Whether to keep slurs and obscenity out.
+    pub filter: bool,
 }
 
 impl Default for Settings {
@@ -50,6 +56,8 @@ impl Default for Settings {
             temperature: 0.7,
             seed: 0,
             starts_with: String::new(),
+            candidates: 6,
+            filter: true,
         }
     }
 }
@@ -65,11 +73,18 @@ struct Hypothesis {
     row: usize,
 }
 
+/// A reply that has ended, or was cut off.
+pub struct Candidate {
+    pub text: String,
+    /// The log-probability of the tokens that were chosen, with guidance added.
+    pub score: f32,
+}
+
 /// The search for one reply.
 struct Search {
     live: Vec<Hypothesis>,
-    /// Hypotheses that ended, each with its score per token.
-    ended: Vec<(f32, Hypothesis)>,
+    /// Hypotheses that ended, each with the number of tokens chosen for it.
+    ended: Vec<(usize, Hypothesis)>,
     rng: Xoshiro256PlusPlus,
 }
 
@@ -110,7 +125,7 @@ impl Model {
             .flat_map(|&(history, act)| (act..act + stride).map(move |act| (history, act % acts)))
             .collect();
         Replies::new(
-            generator.begin(&histories, &rows),
+            generator.begin(&histories, &rows, &self.cache),
             stride,
             &self.card.tokeniser,
             keys,
@@ -129,7 +144,7 @@ impl Replies {
     pub fn new(
         decoder: Box<dyn Decoder>,
         stride: usize,
-        vocabulary: &Vocabulary,
+        tokeniser: &Tokeniser,
         keys: impl Iterator<Item = u64>,
         settings: &Settings,
     ) -> Result<Self> {
@@ -138,6 +153,9 @@ impl Replies {
         }
         if !(0.0..=100.0).contains(&settings.guidance) {
             return Err(Error::Setting("guidance must be from 0 to 100".into()));
+        }
+        if !(1..=32).contains(&settings.candidates) {
+            return Err(Error::Setting("candidates must be from 1 to 32".into()));
         }
         let search = |(reply, key)| Search {
             live: vec![Hypothesis {
@@ -153,7 +171,7 @@ impl Replies {
             decoder,
             stride,
             settings: settings.clone(),
-            wording: Wording::new(vocabulary, &settings.starts_with),
+            wording: Wording::new(tokeniser, &settings.starts_with, settings.filter),
             searches: keys.enumerate().map(search).collect(),
             steps: 0,
         })
@@ -163,7 +181,7 @@ impl Replies {
     pub async fn step(&mut self) -> Result<bool> {
         let mut moves = Vec::new();
         for hypothesis in self.searches.iter_mut().flat_map(|search| &mut search.live) {
-            let last = hypothesis.tokens.last().copied().unwrap_or(START);
+            let last = hypothesis.tokens.last().copied().unwrap_or(self.wording.start);
             let first = std::mem::replace(&mut hypothesis.row, moves.len());
             moves.extend((first..first + self.stride).map(|row| (row, last)));
         }
@@ -191,41 +209,56 @@ impl Replies {
         Ok(self.texts())
     }
 
-    /// Each reply as it stands. Beam search may still change its mind about earlier words.
+    /// Each reply as it stands. With more than one hypothesis, earlier words may yet change.
     pub fn texts(&self) -> Vec<String> {
         let text = |search: &Search| {
-            let ended =
-                search.ended.iter().max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, best)| best);
-            self.wording.render(search.live.first().or(ended).map_or(&[], |best| &best.tokens))
+            let per_token = |(tokens, ended): &&(usize, Hypothesis)| ended.score / *tokens as f32;
+            let ended = search.ended.iter().max_by(|a, b| per_token(a).total_cmp(&per_token(b)));
+            let best = search.live.first().or(ended.map(|(_, best)| best));
+            self.wording.render(best.map_or(&[], |best| &best.tokens))
         };
         self.searches.iter().map(text).collect()
     }
 
+    /// For each reply, the hypotheses that have ended.
+    pub fn candidates(&self) -> Vec<Vec<Candidate>> {
+        let candidate = |(_, ended): &(usize, Hypothesis)| Candidate {
+            text: self.wording.render(&ended.tokens),
+            score: ended.score,
+        };
+        self.searches.iter().map(|search| search.ended.iter().map(candidate).collect()).collect()
+    }
+
     fn advance(&self, search: &mut Search, rows: &mut [&mut [f32]]) {
-        let width = if self.settings.method == Method::Beam { BEAM_WIDTH } else { 1 };
+        let written = self.steps - self.wording.opening().len();
+        let width = match self.settings.method {
+            Method::Beam => BEAM_WIDTH,
+            // Candidates part at the first word that is theirs to choose.
+            Method::Rerank if written == 1 + usize::from(self.wording.is_mid_word()) => {
+                self.settings.candidates
+            }
+            _ => 1,
+        };
         let mut children = Vec::new();
         for parent in std::mem::take(&mut search.live) {
-            children.extend(self.children(
-                &parent,
-                &mut rows[parent.row..][..self.stride],
-                width,
-                &mut search.rng,
-            ));
+            let rows = &mut rows[parent.row..][..self.stride];
+            children.extend(self.children(&parent, rows, width, &mut search.rng));
         }
-        children.sort_by(|a, b| b.score.total_cmp(&a.score));
-        // The beam narrows as its hypotheses end.
-        children.truncate(width - search.ended.len());
+        if self.settings.method == Method::Beam {
+            children.sort_by(|a, b| b.score.total_cmp(&a.score));
+            // The beam narrows as its hypotheses end.
+            children.truncate(width - search.ended.len());
+        }
 
-        let written = self.steps - self.wording.opening().len();
         for mut child in children {
-            if child.tokens.pop_if(|token| *token == END).is_none() {
+            if child.tokens.pop_if(|token| *token == self.wording.end).is_none() {
                 if written < MAX_REPLY_WORDS {
                     search.live.push(child);
                     continue;
                 }
                 self.wording.cut_to_sentence(&mut child.tokens);
             }
-            search.ended.push((child.score / written as f32, child));
+            search.ended.push((written, child));
         }
     }
 
@@ -242,11 +275,11 @@ impl Replies {
         let log_probability = |row: usize, token: Token| rows[row][token as usize] - log_sums[row];
         let evidence = |token| parent.evidence.and(|row| log_probability(row, token));
 
-        let sampling = self.settings.method == Method::Sample;
-        let mut options = match self.stride {
-            1 if sampling => (0..).zip(rows[0].iter().copied()).collect(),
-            1 => choose::top((0..).zip(rows[0].iter().copied()), width),
-            _ => choose::top((0..).zip(rows[0].iter().copied()), guidance::PLAUSIBLE_WORDS),
+        let method = self.settings.method;
+        let all = (0..).zip(rows[0].iter().copied());
+        let mut options = match method {
+            Method::Sample if self.stride == 1 => all.collect(),
+            _ => choose::top(all, guidance::PLAUSIBLE_WORDS.max(width)),
         };
         let before = parent.evidence.log_posterior();
         for (token, score) in &mut options {
@@ -255,11 +288,21 @@ impl Replies {
                 *score += self.settings.guidance * (evidence(*token).log_posterior() - before);
             }
         }
-        let chosen = if sampling {
-            choose::sample(&options, self.settings.temperature, rng).into_iter().collect()
-        } else {
-            choose::top(options, width)
-        };
+        let mut chosen = Vec::new();
+        while chosen.len() < width {
+            let next = match method {
+                Method::Greedy | Method::Beam => choose::best(&options),
+                // The first candidate opens with the likeliest word.
+                Method::Rerank if width > 1 && chosen.is_empty() => choose::best(&options),
+                Method::Sample | Method::Rerank => {
+                    choose::sample(&options, self.settings.temperature, rng)
+                }
+            };
+            let Some(option) = next.map(|at| options.remove(at)) else { break };
+            if self.wording.allows(&parent.tokens, option.0) {
+                chosen.push(option);
+            }
+        }
         let child = |(token, score): (Token, f32)| Hypothesis {
             tokens: [&parent.tokens[..], &[token]].concat(),
             score: parent.score + score,

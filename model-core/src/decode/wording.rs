@@ -1,46 +1,85 @@
-//! Which words a reply may hold, and how it reads.
+//! Which tokens a reply may hold, and how it reads.
 
-use crate::text::{END, Token, Vocabulary, is_punctuation, push_word, split_words};
+use crate::text::{Token, Tokeniser, is_obscene, is_punctuation, split_words};
 
 pub struct Wording {
-    vocabulary: Vocabulary,
+    tokeniser: Tokeniser,
+    pub start: Token,
+    pub end: Token,
+    filter: bool,
     /// The tokens that no reply holds.
     banned: Vec<Token>,
-    /// Punctuation, and the end of the turn.
+    /// What cannot open a reply: punctuation, a space, and the end of the turn.
     not_words: Vec<Token>,
     /// What the user has begun to write.
     text: String,
-    /// The tokens of its finished words.
+    /// The tokens of all of it that is finished.
     opening: Vec<Token>,
-    /// The letters in an unfinished last word, and the tokens that could finish it.
+    /// How many characters of the next token are typed already, and the tokens that it could be.
     unfinished: Option<(usize, Vec<Token>)>,
 }
 
 impl Wording {
-    pub fn new(vocabulary: &Vocabulary, text: &str) -> Self {
-        let tokens = |keep: &dyn Fn(Token) -> bool| {
-            (0..vocabulary.size() as Token).filter(|&token| keep(token)).collect::<Vec<_>>()
-        };
-        let before =
-            text.trim_end_matches(|c: char| c.is_alphanumeric() || matches!(c, '\'' | '’'));
-        let begun = split_words(&text[before.len()..]).concat();
-        let lower = begun.to_lowercase();
-        let finishes = tokens(&|token| {
-            !begun.is_empty()
-                && vocabulary.is_writable(token)
-                && vocabulary.word(token).to_lowercase().starts_with(&lower)
-        });
-        // A word that nothing finishes is taken as finished.
-        let unfinished = (!finishes.is_empty()).then(|| (begun.chars().count(), finishes));
-        let opening = vocabulary.encode(if unfinished.is_some() { before } else { text });
-        Self {
-            vocabulary: vocabulary.clone(),
-            banned: tokens(&|token| token != END && !vocabulary.is_writable(token)),
-            not_words: tokens(&|token| token == END || is_punctuation(vocabulary.word(token))),
+    pub fn new(tokeniser: &Tokeniser, text: &str, filter: bool) -> Self {
+        let [start, end] = tokeniser.marks();
+        let not_word = |text: &str| is_punctuation(text) || text.starts_with(' ');
+        let mut wording = Self {
+            tokeniser: tokeniser.clone(),
+            start,
+            end,
+            filter,
+            banned: tokens(tokeniser, |token| token != end && !tokeniser.is_writable(token)),
+            not_words: tokens(tokeniser, |token| token == end || not_word(tokeniser.text(token))),
             text: text.into(),
-            opening,
-            unfinished,
+            opening: tokeniser.encode(text),
+            unfinished: None,
+        };
+        // A word that nothing finishes is taken as finished.
+        for (opening, begun) in wording.ways_to_split() {
+            let letters = begun.chars().count();
+            let finishes = tokens(tokeniser, |token| {
+                let found = tokeniser.text(token);
+                let continues = match tokeniser {
+                    Tokeniser::Words(_) => found.to_lowercase().starts_with(&begun),
+                    // After a space that the user has typed comes a word.
+                    Tokeniser::Pieces(_) => {
+                        found.starts_with(&begun) && (begun != " " || !is_punctuation(found))
+                    }
+                };
+                let added = || found.chars().skip(letters).collect::<String>();
+                continues && tokeniser.is_writable(token) && wording.is_clean(&added())
+            });
+            if !finishes.is_empty() {
+                (wording.opening, wording.unfinished) = (opening, Some((letters, finishes)));
+                break;
+            }
         }
+        wording
+    }
+
+    /// The user's text as finished tokens and the beginning of one more, longest beginning first.
+    fn ways_to_split(&self) -> Vec<(Vec<Token>, String)> {
+        let Self { tokeniser, text, opening, .. } = self;
+        if let Tokeniser::Words(_) = tokeniser {
+            let before =
+                text.trim_end_matches(|c: char| c.is_alphanumeric() || matches!(c, '\'' | '’'));
+            let begun = split_words(&text[before.len()..]).concat().to_lowercase();
+            return Vec::from_iter((!begun.is_empty()).then(|| (tokeniser.encode(before), begun)));
+        }
+        if text.ends_with(char::is_whitespace) {
+            return Vec::from_iter((!opening.is_empty()).then(|| (opening.clone(), " ".into())));
+        }
+        let last_word = opening.iter().rposition(|&token| tokeniser.text(token).starts_with(' '));
+        let split = |at| {
+            (
+                opening[..at].to_vec(),
+                opening[at..].iter().map(|&token| tokeniser.text(token)).collect(),
+            )
+        };
+        // No token is as long as eight others.
+        (last_word.unwrap_or(0).max(opening.len().saturating_sub(8))..opening.len())
+            .map(split)
+            .collect()
     }
 
     /// The tokens that every reply begins with.
@@ -48,8 +87,15 @@ impl Wording {
         &self.opening
     }
 
+    /// Whether the token after the opening must finish something that the user has begun.
+    pub fn is_mid_word(&self) -> bool {
+        self.unfinished.as_ref().is_some_and(|_| !self.text.ends_with(char::is_whitespace))
+    }
+
     /// Rules out the tokens that may not follow `tokens`.
     pub fn restrict(&self, tokens: &[Token], logits: &mut [f32]) {
+        // A checkpoint may have spare rows.
+        logits[self.tokeniser.size()..].fill(f32::NEG_INFINITY);
         if let Some((_, finishes)) = &self.unfinished
             && tokens.len() == self.opening.len()
         {
@@ -62,7 +108,7 @@ impl Wording {
         let after_space =
             tokens.len() == self.opening.len() && self.text.ends_with(char::is_whitespace);
         let not_words = self.not_words.iter().filter(|_| tokens.is_empty() || after_space);
-        // Small models fall into loops; no three words come twice.
+        // Small models fall into loops; no three tokens come twice.
         let repeats =
             tokens.windows(3).filter(|seen| tokens.ends_with(&seen[..2])).map(|seen| &seen[2]);
         for &token in self.banned.iter().chain(not_words).chain(repeats) {
@@ -70,10 +116,23 @@ impl Wording {
         }
     }
 
+    /// Whether `next` may follow `tokens`, as far as the filter goes.
+    pub fn allows(&self, tokens: &[Token], next: Token) -> bool {
+        next == self.end
+            || self.is_clean(&self.render(&[tokens, &[next]].concat())[self.text.len()..])
+    }
+
+    /// Whether the words that `added` puts after the user's text, or finishes, pass the filter.
+    fn is_clean(&self, added: &str) -> bool {
+        let grows = added.starts_with(char::is_alphabetic);
+        let begun =
+            &self.text[self.text.trim_end_matches(|c: char| grows && c.is_alphabetic()).len()..];
+        !self.filter || ![begun, added].concat().split(|c: char| !c.is_alphabetic()).any(is_obscene)
+    }
+
     pub fn cut_to_sentence(&self, tokens: &mut Vec<Token>) {
-        let stop = tokens
-            .iter()
-            .rposition(|&token| matches!(self.vocabulary.word(token), "." | "?" | "!"));
+        let stop =
+            tokens.iter().rposition(|&token| matches!(self.tokeniser.text(token), "." | "?" | "!"));
         if let Some(stop) = stop.filter(|&stop| stop >= self.opening.len()) {
             tokens.truncate(stop + 1);
         }
@@ -82,12 +141,17 @@ impl Wording {
     /// The user's own text, then the rest of `tokens`.
     pub fn render(&self, tokens: &[Token]) -> String {
         let mut text = self.text.clone();
-        let mut words =
-            tokens.iter().skip(self.opening.len()).map(|&token| self.vocabulary.word(token));
+        let mut rest = tokens.iter().skip(self.opening.len());
         if let Some((letters, _)) = self.unfinished {
-            text.extend(words.next().unwrap_or_default().chars().skip(letters));
+            text.extend(
+                rest.next().map_or("", |&token| self.tokeniser.text(token)).chars().skip(letters),
+            );
         }
-        words.for_each(|word| push_word(&mut text, word));
+        rest.for_each(|&token| self.tokeniser.push(&mut text, token));
         text
     }
+}
+
+fn tokens(tokeniser: &Tokeniser, keep: impl Fn(Token) -> bool) -> Vec<Token> {
+    (0..tokeniser.size() as Token).filter(|&token| keep(token)).collect()
 }

@@ -1,12 +1,20 @@
 //! The pieces that the models share.
 
 mod attention;
+mod bert;
 mod hierarchy;
+mod llama;
+mod matrix;
+mod norm;
 mod packed;
 mod sru;
 
 pub use attention::{ContextAttention, WordAttention};
+pub use bert::{BertConfig, BertEncoder};
 pub use hierarchy::{Hierarchy, HierarchyConfig};
+pub use llama::{Adapter, KeyCache, LlamaConfig, LlamaDecoder, Placement};
+pub use matrix::{Matrix, Storage, random, zeros};
+pub use norm::Norm;
 pub use packed::{Packed, Windows, indices};
 pub use sru::Sru;
 
@@ -23,6 +31,11 @@ pub fn embedding(count: usize, width: usize, device: &Device) -> Embedding {
 /// The rows of `table` at `ids`: `[ids, width]`.
 pub fn look_up(table: &Embedding, ids: impl IntoIterator<Item = usize>) -> Tensor<2> {
     select_rows(table.weight.val(), ids)
+}
+
+pub fn floats(values: Vec<f32>, width: usize, device: &Device) -> Tensor<2> {
+    let shape = [values.len() / width, width];
+    Tensor::from_data(TensorData::new(values, shape), device)
 }
 
 pub fn select_rows(matrix: Tensor<2>, rows: impl IntoIterator<Item = usize>) -> Tensor<2> {

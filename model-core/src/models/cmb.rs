@@ -6,7 +6,7 @@ use burn::prelude::*;
 use burn::tensor::activation::relu;
 use serde::{Deserialize, Serialize};
 
-use super::{Abilities, Batch, Counts, Predictor, Tokenised, TokenisedTurn, check_sizes, packed_words};
+use super::{Abilities, Batch, Cache, Counts, Predictor, Tokenised, TokenisedTurn, check_sizes, packed_words};
 use crate::Result;
 use crate::layers::{ContextAttention, Windows, WordAttention, embedding, indices, look_up, select_rows};
 use crate::ops::cross_entropy;
@@ -81,7 +81,7 @@ impl Cmb {
 }
 
 impl Predictor for Cmb {
-    fn predict(&self, dialogues: &[Tokenised]) -> Tensor<2> {
+    fn predict(&self, dialogues: &[Tokenised], _: &Cache) -> Tensor<2> {
         let (logits, windows) = self.forward(dialogues);
         select_rows(logits, windows.fullest)
     }

@@ -6,7 +6,7 @@ use burn::prelude::*;
 use burn::tensor::activation::relu;
 use serde::{Deserialize, Serialize};
 
-use super::{Abilities, Batch, Counts, Tagger, Tokenised, TokenisedTurn, check_sizes};
+use super::{Abilities, Batch, Cache, Counts, Tagger, Tokenised, TokenisedTurn, check_sizes};
 use crate::Result;
 use crate::layers::{Hierarchy, HierarchyConfig, embedding, indices};
 use crate::ops::cross_entropy;
@@ -51,7 +51,7 @@ impl Config {
 }
 
 impl Tagger for Judge {
-    fn tag(&self, dialogues: &[Tokenised]) -> Tensor<2> {
+    fn tag(&self, dialogues: &[Tokenised], _: &Cache) -> Tensor<2> {
         let turns = self.encoder.forward(&self.words, dialogues); // [turns, 2 * hidden]
         let dense = relu(self.dense.forward(self.dropout.forward(turns)));
         self.output.forward(self.dropout.forward(dense))
@@ -60,7 +60,7 @@ impl Tagger for Judge {
 
 impl Abilities for Judge {
     fn loss(&self, batch: &Batch) -> Tensor<1> {
-        let logits = self.tag(&batch.noisy);
+        let logits = self.tag(&batch.noisy, &Cache::default());
         let acts = batch.clean.iter().flatten().map(TokenisedTurn::known_act);
         let acts = indices(acts, &logits.device());
         cross_entropy(logits, acts).mean()

@@ -1,9 +1,15 @@
 //! The networks, and the traits through which everything else knows them.
 
+mod cache;
+
 use burn::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::layers::Packed;
+pub use cache::Cache;
+
+use crate::decode::Method;
+use crate::layers::{Matrix, Packed};
+use crate::ops::BITS;
 use crate::text::{END, Token};
 use crate::{Error, Result};
 
@@ -21,24 +27,45 @@ pub type Tokenised = Vec<TokenisedTurn>;
 /// Gives each turn's act from that turn and earlier ones.
 pub trait Tagger {
     /// Logits for all turns of all dialogues: `[turns, acts]`.
-    fn tag(&self, dialogues: &[Tokenised]) -> Tensor<2>;
+    fn tag(&self, dialogues: &[Tokenised], cache: &Cache) -> Tensor<2>;
+
+    /// How well each dialogue's last turn follows the turns before it, `[dialogues, 1]`, in nats
+    /// and up to a constant. Every dialogue has two turns or more.
+    fn fit(&self, _: &[Tokenised], _: &Cache) -> Option<Tensor<2>> {
+        None
+    }
 }
 
 /// Gives the act of the turn after each turn, from the words and acts so far.
 pub trait Predictor {
-    /// Logits for all turns of all dialogues: `[turns, acts]`. Every turn has its act.
-    fn predict(&self, dialogues: &[Tokenised]) -> Tensor<2>;
+    /// Logits for all turns of all dialogues: `[turns, acts]`.
+    fn predict(&self, dialogues: &[Tokenised], cache: &Cache) -> Tensor<2>;
+
+    /// Whether every turn must come with its act.
+    fn needs_acts(&self) -> bool {
+        true
+    }
 }
 
 /// Writes the next turn under a chosen act.
 pub trait Generator {
     /// Begins a row for each `(history, act)` pair in `requests`, which index `histories` and the
     /// acts.
-    fn begin(&self, histories: &[Tokenised], requests: &[(usize, usize)]) -> Box<dyn Decoder>;
+    fn begin(
+        &self,
+        histories: &[Tokenised],
+        requests: &[(usize, usize)],
+        cache: &Cache,
+    ) -> Box<dyn Decoder>;
 
     /// The negative log-likelihood of each word and end of turn in every turn but a dialogue's
     /// first, given its act and the turns before it. Every dialogue has two turns or more.
     fn surprise(&self, dialogues: &[Tokenised]) -> Tensor<1>;
+
+    /// The method and guidance that suit it.
+    fn decoding(&self) -> (Method, f32) {
+        (Method::Beam, 2.0)
+    }
 }
 
 /// A generator's state part-way through some replies.
@@ -48,10 +75,41 @@ pub trait Decoder {
     fn step(&mut self, moves: &[(usize, Token)]) -> Tensor<2>;
 }
 
-/// Labelled dialogues of two turns or more. A network reads `noisy` and must give `clean`.
+/// Labelled dialogues, each with two turns or with branches. A network reads `noisy` and must give
+/// `clean`.
+#[derive(Clone, Default)]
 pub struct Batch {
     pub noisy: Vec<Tokenised>,
     pub clean: Vec<Tokenised>,
+    /// For each dialogue, some turns any of which could come next. Empty if none has any.
+    pub branches: Vec<Vec<TokenisedTurn>>,
+    /// What a turn under each act counts for in the loss. Empty if all count alike.
+    pub act_weights: Vec<f32>,
+    /// The tokens that a generator need choose between, in order, each with the number of tokens
+    /// that it stands for. They include every token in the batch.
+    pub outputs: Option<Vec<(Token, f32)>>,
+}
+
+impl Batch {
+    pub fn plain(dialogues: Vec<Tokenised>) -> Self {
+        Self { noisy: dialogues.clone(), clean: dialogues, ..Self::default() }
+    }
+
+    fn branches(&self, dialogue: usize) -> &[TokenisedTurn] {
+        self.branches.get(dialogue).map_or(&[], Vec::as_slice)
+    }
+
+    /// `dialogues`, and after them a dialogue for each branch.
+    fn with_branches(&self, dialogues: &[Tokenised]) -> Vec<Tokenised> {
+        let branched = dialogues.iter().zip(&self.branches).flat_map(|(turns, branches)| {
+            branches.iter().map(move |branch| turns.iter().chain([branch]).cloned().collect())
+        });
+        dialogues.iter().cloned().chain(branched).collect()
+    }
+
+    fn weight(&self, act: usize) -> f32 {
+        self.act_weights.get(act).copied().unwrap_or(1.0)
+    }
 }
 
 /// What every network has.
@@ -61,6 +119,17 @@ pub trait Abilities {
 
     /// How many turns, up to and including the latest, an answer depends on.
     fn window(&self) -> usize;
+
+    /// The first turn that is read moves on by this many turns at a time, so up to this many less
+    /// one are read besides the window.
+    fn stride(&self) -> usize {
+        1
+    }
+
+    /// Those that can be quantised.
+    fn matrices(&mut self) -> Vec<&mut Matrix> {
+        Vec::new()
+    }
 
     fn tagger(&self) -> Option<&dyn Tagger> {
         None
@@ -75,11 +144,14 @@ pub trait Abilities {
     }
 }
 
-/// The sizes that come from the data.
+/// What comes from the data and the tokeniser.
 #[derive(Clone, Copy)]
 pub struct Counts {
     pub tokens: usize,
     pub acts: usize,
+    /// The tokens that start and end a turn.
+    pub start: Token,
+    pub end: Token,
 }
 
 macro_rules! models {
@@ -114,11 +186,17 @@ macro_rules! models {
                     $(Self::$name(network) => network),*
                 }
             }
+
+            pub(crate) fn matrices(&mut self) -> Vec<&mut Matrix> {
+                match self {
+                    $(Self::$name(network) => network.matrices()),*
+                }
+            }
         }
     };
 }
 
-models!(cmb::Cmb, judge::Judge, ncm::Ncm);
+models!(bert::Bert, cmb::Cmb, judge::Judge, llama::Llama, ncm::Ncm);
 
 /// Refuses settings that no network can be built from: `widths` are layer sizes, and `depths`
 /// count layers or turns.
@@ -133,6 +211,28 @@ fn check_sizes(widths: &[usize], depths: &[usize], dropout: f64) -> Result<()> {
         return Ok(());
     };
     Err(Error::Setting(problem.into()))
+}
+
+/// Refuses what a network on a checkpoint with `tokens` tokens cannot be built from.
+fn check_bits(bits: u8, embedding_bits: [u8; 2], counts: Counts, tokens: usize) -> Result<()> {
+    let problem = if !embedding_bits.iter().chain([&bits]).all(|bits| BITS.contains(bits)) {
+        format!("bits must be from {} to {}", BITS.start(), BITS.end())
+    } else if counts.tokens > tokens {
+        format!("the tokeniser has {} tokens, and the checkpoint only {tokens}", counts.tokens)
+    } else {
+        return Ok(());
+    };
+    Err(Error::Setting(problem))
+}
+
+/// Where each dialogue's last turn stands among the turns of all.
+fn last_turns(dialogues: &[Tokenised]) -> Vec<usize> {
+    let mut turns = 0;
+    let last = |dialogue: &Tokenised| {
+        turns += dialogue.len();
+        turns - 1
+    };
+    dialogues.iter().map(last).collect()
 }
 
 /// The rows that `turns` take in a batch: their tokens, and an end for each.

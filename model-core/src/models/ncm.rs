@@ -9,7 +9,7 @@ use burn::prelude::*;
 use burn::tensor::module::linear;
 use serde::{Deserialize, Serialize};
 
-use super::{Abilities, Batch, Counts, Decoder, Generator, Tokenised, check_sizes};
+use super::{Abilities, Batch, Cache, Counts, Decoder, Generator, Tokenised, check_sizes, last_turns};
 use crate::Result;
 use crate::layers::{Hierarchy, HierarchyConfig, Packed, Sru, embedding, indices, look_up, select_rows};
 use crate::ops::cross_entropy;
@@ -114,14 +114,8 @@ impl Decoder for Rows {
 }
 
 impl Generator for Ncm {
-    fn begin(&self, histories: &[Tokenised], requests: &[(usize, usize)]) -> Box<dyn Decoder> {
-        let mut turns = 0;
-        let last_turns: Vec<_> = (histories.iter())
-            .map(|history| {
-                turns += history.len();
-                turns - 1
-            })
-            .collect();
+    fn begin(&self, histories: &[Tokenised], requests: &[(usize, usize)], _: &Cache) -> Box<dyn Decoder> {
+        let last_turns = last_turns(histories);
         let encoded = self.encoder.forward(&self.words, histories);
         let encoded = select_rows(encoded, requests.iter().map(|&(history, _)| last_turns[history]));
         let acts = requests.iter().map(|&(_, act)| act).collect();

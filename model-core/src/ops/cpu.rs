@@ -1,108 +1,14 @@
-//! The CPU kernels: plain loops, written so that the compiler vectorises them.
+//! The CPU kernels of the scan, the maximum and the loss.
 
 use std::ops::Range;
 
-use burn::backend::{Flex, TensorMetadata};
+use burn::backend::Flex;
 use burn::tensor::TensorData;
 use burn_flex::FlexTensor;
 
 use super::FusedOps;
-
-#[multiversion::multiversion(targets("x86_64+avx+avx2"))]
-fn with_simd<R>(body: impl FnOnce() -> R) -> R {
-    body()
-}
-
-/// Compiles `$body` a second time with AVX2, for the x86 machines that have it.
-macro_rules! vectorised {
-    ($body:block) => {
-        with_simd(
-            #[inline(always)]
-            || $body,
-        )
-    };
-}
-
-/// eˣ to a relative 2e-7, without the library call that stops a loop from vectorising.
-#[inline(always)]
-fn exp(x: f32) -> f32 {
-    // Adding 1.5 · 2²³ rounds to a whole number, which is left in the low bits.
-    const ROUND: f32 = 12_582_912.0;
-    let x = x.clamp(-87.0, 87.0);
-    let shifted = x * std::f32::consts::LOG2_E + ROUND;
-    let n = shifted - ROUND;
-    // x - n ln 2, with ln 2 in two parts to keep the low bits.
-    let r = x - n * (355.0 / 512.0) + n * 2.121_944_4e-4;
-    let series = [1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0]
-        .into_iter()
-        .fold(1.0 / 5040.0, |sum, coefficient| sum * r + coefficient);
-    series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
-}
-
-#[inline(always)]
-fn sigmoid(x: f32) -> f32 {
-    1.0 / (1.0 + exp(-x))
-}
-
-#[inline(always)]
-fn tanh(x: f32) -> f32 {
-    2.0 * sigmoid(2.0 * x) - 1.0
-}
-
-/// Folds in 16 independent lanes, since the compiler may not reorder a float sum.
-#[inline(always)]
-fn fold_lanes(row: &[f32], start: f32, step: impl Fn(f32, f32) -> f32) -> [f32; 16] {
-    let mut lanes = [start; 16];
-    let (blocks, rest) = row.as_chunks::<16>();
-    for block in blocks {
-        for i in 0..16 {
-            lanes[i] = step(lanes[i], block[i]);
-        }
-    }
-    for (lane, &x) in lanes.iter_mut().zip(rest) {
-        *lane = step(*lane, x);
-    }
-    lanes
-}
-
-pub(crate) fn log_sum_exp(row: &[f32]) -> f32 {
-    vectorised!({
-        let greater = |a: f32, b: f32| if b > a { b } else { a };
-        let max = fold_lanes(row, f32::MIN, greater).into_iter().fold(f32::MIN, greater);
-        let sums = fold_lanes(
-            row,
-            0.0,
-            #[inline(always)]
-            |sum, x| sum + exp(x - max),
-        );
-        max + sums.iter().sum::<f32>().ln()
-    })
-}
-
-/// A row-major view of a tensor's values.
-struct Matrix {
-    tensor: FlexTensor,
-    rows: usize,
-    width: usize,
-}
-
-impl Matrix {
-    fn new(tensor: FlexTensor) -> Self {
-        let shape = tensor.shape();
-        let rows = shape[0];
-        Self { tensor: tensor.to_contiguous(), rows, width: shape.num_elements() / rows }
-    }
-
-    #[inline(always)]
-    fn row(&self, index: usize) -> &[f32] {
-        &self.tensor.storage()[index * self.width..][..self.width]
-    }
-}
-
-fn matrix(values: Vec<f32>, width: usize) -> FlexTensor {
-    let rows = values.len() / width;
-    FlexTensor::from_data(TensorData::new(values, [rows, width]))
-}
+use super::simd::{log_sum_exp, sigmoid, tanh, vectorised};
+use super::view::{View, matrix};
 
 fn indices(tensor: FlexTensor) -> Vec<usize> {
     tensor.into_data().iter::<i64>().map(|index| index as usize).collect()
@@ -124,7 +30,7 @@ impl FusedOps for Flex {
         start: FlexTensor,
         offsets: FlexTensor,
     ) -> (FlexTensor, FlexTensor) {
-        let [gates, skip, start] = [gates, skip, start].map(Matrix::new);
+        let [gates, skip, start] = [gates, skip, start].map(View::new);
         let n = skip.width;
         let mut outputs = vec![0.0; skip.rows * n];
         let mut cells = Vec::with_capacity(skip.rows * n);
@@ -146,7 +52,7 @@ impl FusedOps for Flex {
     }
 
     fn sequence_argmax(rows: FlexTensor, offsets: FlexTensor) -> FlexTensor {
-        let (values, sequences) = (Matrix::new(rows), sequences(offsets));
+        let (values, sequences) = (View::new(rows), sequences(offsets));
         let (count, n) = (sequences.len(), values.width);
         let mut winners = vec![0i32; count * n];
         vectorised!({
@@ -166,7 +72,7 @@ impl FusedOps for Flex {
     }
 
     fn cross_entropy(logits: FlexTensor, targets: FlexTensor) -> (FlexTensor, FlexTensor) {
-        let logits = Matrix::new(logits);
+        let logits = View::new(logits);
         let (losses, log_sums): (Vec<f32>, Vec<f32>) = (indices(targets).into_iter().enumerate())
             .map(|(t, target)| {
                 let log_sum = log_sum_exp(logits.row(t));
@@ -182,7 +88,7 @@ impl FusedOps for Flex {
 impl super::FusedGradients for Flex {
     fn sru_scan_backward(tape: super::ScanTape<Self>, grad: FlexTensor) -> [FlexTensor; 3] {
         let [gates, skip, start, cells, grad] =
-            [tape.gates, tape.skip, tape.start, tape.cells, grad].map(Matrix::new);
+            [tape.gates, tape.skip, tape.start, tape.cells, grad].map(View::new);
         let n = skip.width;
         let mut d_gates = vec![0.0; skip.rows * 3 * n];
         let mut d_skip = vec![0.0; skip.rows * n];
@@ -225,7 +131,7 @@ impl super::FusedGradients for Flex {
         log_sums: FlexTensor,
         grad: FlexTensor,
     ) -> FlexTensor {
-        let [logits, log_sums, grad] = [logits, log_sums, grad].map(Matrix::new);
+        let [logits, log_sums, grad] = [logits, log_sums, grad].map(View::new);
         let mut d_logits = vec![0.0; logits.rows * logits.width];
         vectorised!({
             let rows = d_logits.chunks_exact_mut(logits.width).zip(indices(targets));
@@ -233,24 +139,11 @@ impl super::FusedGradients for Flex {
                 let (log_sum, scale) = (log_sums.row(t)[0], grad.row(t)[0]);
                 for (d, &logit) in row.iter_mut().zip(logits.row(t)) {
                     // The floor keeps the products that follow clear of slow subnormal numbers.
-                    *d = scale * exp((logit - log_sum).max(-40.0));
+                    *d = scale * super::simd::exp((logit - log_sum).max(-40.0));
                 }
                 row[target] -= scale;
             }
         });
         matrix(d_logits, logits.width)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn exp_matches_the_library() {
-        for step in -8600..8600 {
-            let x = step as f32 / 100.0;
-            let error = (f64::from(super::exp(x)) / f64::from(x).exp() - 1.0).abs();
-            assert!(error < 2e-7, "exp({x}) is off by {error}");
-        }
-        assert!(super::exp(f32::NAN).is_nan());
     }
 }

@@ -1,19 +1,37 @@
-//! Fused operations, each with a CPU kernel, a wgpu kernel and a gradient.
+//! Fused operations, with their gradients. Those in this file have a CPU kernel and a wgpu kernel.
+//! The transformers' have a CPU [`kernel`], and are composed of Burn's operations elsewhere.
 //!
 //! Sequences are *packed*: their rows stand one after another with no padding, and `offsets`
 //! (`[sequences + 1]`) says where each begins. No sequence is empty.
 
+mod activation;
+mod attend;
+mod attention;
 #[cfg(feature = "train")]
 mod autodiff;
 mod cpu;
 #[cfg(feature = "wgpu")]
 mod gpu;
+mod kernel;
+mod linear;
+mod norm;
+mod product;
+mod quantised;
+mod rotation;
+mod simd;
+mod view;
 
 use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{Backend, Dispatch, backend_extension};
 use burn::prelude::*;
 
-pub(crate) use cpu::log_sum_exp;
+pub use activation::{dropout, gelu, swiglu};
+pub use attention::{Visible, attention};
+pub use linear::{linear, quantised_linear};
+pub use norm::{layer_norm, rms_norm};
+pub use quantised::{BITS, Quantised, quantise};
+pub use rotation::Rotation;
+pub(crate) use simd::log_sum_exp;
 
 #[backend_extension(Flex, Cube: cfg(feature = "wgpu"), Autodiff: cfg(feature = "train"))]
 trait FusedOps: Backend {

@@ -6,16 +6,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::words::{is_punctuation, opens_sentence, split_words};
-
-pub type Token = u32;
+use super::{Token, keep_ends};
 
 pub const UNKNOWN: Token = 0;
 pub const START: Token = 1;
 pub const END: Token = 2;
 const SPECIALS: [&str; 3] = ["<unk>", "<s>", "</s>"];
-
-/// A longer turn is read as its first and last halves of this many words.
-pub const MAX_TURN_WORDS: usize = 256;
 
 /// Words are looked up without regard to case, and written in their commonest spelling. A clone
 /// shares the tables.
@@ -27,20 +23,19 @@ pub struct Vocabulary {
 }
 
 #[derive(Deserialize, Serialize)]
-#[serde(tag = "kind", rename_all = "lowercase")]
-enum Stored {
-    Words { words: Vec<String> },
+struct Stored {
+    words: Vec<String>,
 }
 
 impl From<Stored> for Vocabulary {
-    fn from(Stored::Words { words }: Stored) -> Self {
+    fn from(Stored { words }: Stored) -> Self {
         Self::from_words(words)
     }
 }
 
 impl From<Vocabulary> for Stored {
     fn from(vocabulary: Vocabulary) -> Self {
-        Self::Words { words: vocabulary.words[SPECIALS.len()..].to_vec() }
+        Self { words: vocabulary.words[SPECIALS.len()..].to_vec() }
     }
 }
 
@@ -88,10 +83,7 @@ impl Vocabulary {
     }
 
     pub fn encode(&self, text: &str) -> Vec<Token> {
-        let mut words = split_words(text);
-        if words.len() > MAX_TURN_WORDS {
-            words.drain(MAX_TURN_WORDS / 2..words.len() - MAX_TURN_WORDS / 2);
-        }
+        let words = keep_ends(split_words(text));
         let token = |word: &String| *self.tokens.get(&word.to_lowercase()).unwrap_or(&UNKNOWN);
         words.iter().map(token).collect()
     }
@@ -108,6 +100,7 @@ impl Vocabulary {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::text::MAX_TURN_WORDS;
 
     fn vocabulary() -> Vocabulary {
         Vocabulary::learn(["The bus to Paris.", "I don't see the bus (yet).", "Rare"], 20)

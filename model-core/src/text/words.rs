@@ -6,18 +6,21 @@ use unicode_segmentation::UnicodeSegmentation;
 /// Their full stop belongs to the word and ends no sentence.
 const TITLES: [&str; 4] = ["mr", "mrs", "ms", "dr"];
 
+/// Without typographic forms or control characters.
+pub(super) fn plain_characters(text: &str) -> String {
+    let plain = |c: char| match c {
+        '’' | '‘' | '′' | '`' => '\'',
+        '“' | '”' => '"',
+        c if c.is_control() => ' ',
+        c => c,
+    };
+    text.nfkc().map(plain).collect()
+}
+
 /// Splits at Unicode word boundaries, keeping letter case. `I'm`, `3.50`, `p.m.`, `Mr.` and `...`
 /// are one word each.
 pub fn split_words(text: &str) -> Vec<String> {
-    let text: String = text
-        .nfkc()
-        .map(|c| match c {
-            '’' | '‘' | '′' | '`' => '\'',
-            '“' | '”' => '"',
-            c if c.is_control() => ' ',
-            c => c,
-        })
-        .collect();
+    let text = plain_characters(text);
     let mut words: Vec<String> = Vec::new();
     for piece in text.split_word_bounds().flat_map(split_run_on) {
         match words.last_mut() {

@@ -3,21 +3,21 @@
 use burn::prelude::*;
 use burn::tensor::activation::log_softmax;
 use model_core::decode::{MAX_REPLY_WORDS, Method, Replies, Settings};
-use model_core::models::Decoder;
-use model_core::text::{END, START, Token, Vocabulary, split_words};
+use model_core::models::{Cache, Decoder};
+use model_core::text::{END, START, Token, Tokeniser, split_words};
 use pollster::block_on;
 
-use crate::{WORDS, assert_close, dialogue, tiny};
+use crate::{assert_close, dialogue, tiny, vocabulary};
 
 /// Gives the next word from the last alone. Words not listed have next to no chance.
-struct Bigrams(Vocabulary, &'static [(&'static str, &'static str, f32)]);
+struct Bigrams(Tokeniser, &'static [(&'static str, &'static str, f32)]);
 
 impl Decoder for Bigrams {
     fn step(&mut self, moves: &[(usize, Token)]) -> Tensor<2> {
         let size = self.0.size();
         let logit = |last, next| {
             let listed =
-                self.1.iter().find(|&&(a, b, _)| (a, b) == (self.0.word(last), self.0.word(next)));
+                self.1.iter().find(|&&(a, b, _)| (a, b) == (self.0.text(last), self.0.text(next)));
             listed.map_or(-30.0, |(.., probability)| probability.ln())
         };
         let logits = moves
@@ -28,7 +28,7 @@ impl Decoder for Bigrams {
 }
 
 fn decode(table: &'static [(&str, &str, f32)], settings: Settings, count: u64) -> Vec<String> {
-    let vocabulary = Vocabulary::learn([WORDS.join(" ").as_str()], 100);
+    let vocabulary = vocabulary();
     let decoder = Box::new(Bigrams(vocabulary.clone(), table));
     block_on(Replies::new(decoder, 1, &vocabulary, 0..count, &settings).unwrap().finish()).unwrap()
 }
@@ -69,7 +69,7 @@ fn guidance_prefers_the_word_that_shows_the_act() {
             )
         }
     }
-    let vocabulary = Vocabulary::learn([WORDS.join(" ").as_str()], 100);
+    let vocabulary = vocabulary();
     let own = &[("<s>", "no", 0.6), ("<s>", "tea", 0.4), ("no", "</s>", 1.0), ("tea", "</s>", 1.0)];
     let rival =
         &[("<s>", "no", 0.9), ("<s>", "tea", 0.1), ("no", "</s>", 1.0), ("tea", "</s>", 1.0)];
@@ -112,6 +112,35 @@ fn replies_are_never_empty_unknown_or_bracketed() {
 }
 
 #[test]
+fn obscenity_is_filtered_unless_the_user_wrote_it() {
+    let table =
+        &[("<s>", "crap", 0.99), ("<s>", "tea", 0.01), ("crap", "</s>", 1.0), ("tea", "</s>", 1.0)];
+    for way in [Method::Greedy, Method::Sample, Method::Beam, Method::Rerank] {
+        assert_eq!(decode(table, method(way), 20), ["Tea"; 20]);
+    }
+    let greedy = method(Method::Greedy);
+    assert_eq!(decode(table, Settings { filter: false, ..greedy.clone() }, 1), ["Crap"]);
+    let continued = |opening: &str| {
+        decode(table, Settings { starts_with: opening.into(), ..greedy.clone() }, 1).remove(0)
+    };
+    assert_eq!(continued("Crap"), "Crap");
+    assert!(!continued("Cra").contains("Crap"));
+}
+
+#[test]
+fn candidates_open_differently() {
+    let settings = Settings { candidates: 2, ..method(Method::Rerank) };
+    let decoder = Box::new(Bigrams(vocabulary(), GARDEN_PATH));
+    let mut replies = Replies::new(decoder, 1, &vocabulary(), 0..20, &settings).unwrap();
+    while block_on(replies.step()).unwrap() {}
+    for mut candidates in replies.candidates() {
+        candidates.sort_by(|a, b| a.text.cmp(&b.text));
+        assert_eq!([&candidates[0].text[..], &candidates[1].text[..3]], ["No.", "We "]);
+        assert_close(&[candidates[0].score], &[0.4f32.ln()], 1e-5);
+    }
+}
+
+#[test]
 fn a_loop_is_broken() {
     let table = &[("<s>", "no", 1.0), ("no", "no", 0.9), ("no", "</s>", 0.1)];
     assert_eq!(decode(table, method(Method::Greedy), 1), ["No no no"]);
@@ -141,7 +170,11 @@ fn stepping_the_ncm_matches_reading_a_whole_reply() {
 
     // The reply starts as row 1, beside one under another act, and then stays as row 0.
     let act = reply.act.unwrap();
-    let mut decoder = generator.begin(&[tokenised[..2].to_vec()], &[(0, (act + 1) % 3), (0, act)]);
+    let mut decoder = generator.begin(
+        &[tokenised[..2].to_vec()],
+        &[(0, (act + 1) % 3), (0, act)],
+        &Cache::default(),
+    );
     let (mut row, mut last, mut stepped) = (1, START, Vec::new());
     for &next in reply.tokens.iter().chain([&END]) {
         let logits = log_softmax(decoder.step(&[(row, last), (0, END)]), 1);

@@ -4,23 +4,30 @@ mod decoding;
 mod model_file;
 mod networks;
 mod operations;
+mod quantising;
+mod transformer_operations;
 
 use std::sync::Mutex;
 
 use burn::prelude::*;
-use model_core::text::Vocabulary;
+use model_core::text::{Tokeniser, Vocabulary};
 use model_core::{Act, Acts, Card, Credit, Model, Turn};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
-const WORDS: [&str; 10] = ["tea", "teacher", "we", "like", "Paris", "I'm", "no", ".", "?", "("];
+const WORDS: [&str; 11] =
+    ["tea", "teacher", "we", "like", "Paris", "I'm", "no", "crap", ".", "?", "("];
 const ACTS: [&str; 3] = ["ask", "tell", "order"];
 const KINDS: [&str; 3] = ["judge", "cmb", "ncm"];
 
 fn rng(seed: u64) -> Xoshiro256PlusPlus {
     Xoshiro256PlusPlus::seed_from_u64(seed)
+}
+
+fn vocabulary() -> Tokeniser {
+    Tokeniser::Words(Vocabulary::learn([WORDS.join(" ").as_str()], 100))
 }
 
 fn tiny(kind: &str) -> Model {
@@ -43,7 +50,10 @@ fn tiny(kind: &str) -> Model {
         ),
         data: Credit { name: "none".into(), credit: "nobody".into(), licence: "CC0".into() },
         figures: Vec::new(),
-        tokeniser: Vocabulary::learn([WORDS.join(" ").as_str()], 100),
+        base: None,
+        adapter: false,
+        temperatures: None,
+        tokeniser: vocabulary(),
     };
     // The backend's random numbers are global.
     static DRAWING: Mutex<()> = Mutex::new(());

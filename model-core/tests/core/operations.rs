@@ -30,6 +30,15 @@ fn check(
     fused: impl Fn(Vec<Tensor<2>>, &Device) -> Tensor<1>,
     naive: impl Fn(&[Vec<f64>]) -> Vec<f64>,
 ) {
+    check_within(1e-5, shapes, fused, naive);
+}
+
+pub fn check_within(
+    tolerance: f32,
+    shapes: &[[usize; 2]],
+    fused: impl Fn(Vec<Tensor<2>>, &Device) -> Tensor<1>,
+    naive: impl Fn(&[Vec<f64>]) -> Vec<f64>,
+) {
     let mut rng = rng(1);
     let mut random =
         |count| (0..count).map(|_| f64::from(rng.random_range(-3.0f32..3.0))).collect::<Vec<_>>();
@@ -57,7 +66,7 @@ fn check(
             tensor.clone().transpose().reshape([rows * width]).reshape([width, rows]).transpose()
         });
         let found = fused(strided.collect(), device);
-        assert_close(&found.try_to_vec_as::<f32>().unwrap(), &single(&expected), 1e-5);
+        assert_close(&found.try_to_vec_as::<f32>().unwrap(), &single(&expected), tolerance);
         let gradients =
             (found * Tensor::from_data(single(&weights).as_slice(), device)).sum().backward();
         for (input, tensor) in tensors.iter().enumerate() {
@@ -65,7 +74,7 @@ fn check(
             assert_close(
                 &tensor.grad(&gradients).unwrap().try_to_vec_as::<f32>().unwrap(),
                 &slopes,
-                2e-5,
+                2.0 * tolerance,
             );
         }
     }

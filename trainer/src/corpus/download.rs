@@ -2,16 +2,13 @@
 
 use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
-use ureq::tls::{RootCerts, TlsConfig};
 
 use super::dailydialog;
-use crate::files;
-use crate::progress::Progress;
 use crate::terminal::{note, print};
+use crate::{files, net};
 
 pub const HELP: &str =
     "Prints the corpus's folder. Each file is checked against its SHA-256 before it is kept, and a
@@ -50,16 +47,8 @@ pub struct Archive<'a> {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let folder = fetch(&dailydialog::SOURCE, args.from.as_deref(), &cache()?)?;
+    let folder = fetch(&dailydialog::SOURCE, args.from.as_deref(), &files::cache()?)?;
     Ok(print(format!("{}\n", folder.display()))?)
-}
-
-pub fn cache() -> Result<PathBuf> {
-    let chosen =
-        std::env::var_os("ACTWISE_CACHE").filter(|path| !path.is_empty()).map(PathBuf::from);
-    chosen
-        .or_else(|| Some(dirs::cache_dir()?.join("actwise")))
-        .context("no cache folder; set ACTWISE_CACHE")
 }
 
 /// Downloads the archives that `cache` lacks or holds damaged. Returns their folder.
@@ -75,7 +64,7 @@ pub fn fetch(source: &Source, mirror: Option<&str>, cache: &Path) -> Result<Path
     for archive in missing {
         let url =
             format!("{}/{}", mirror.unwrap_or(source.url).trim_end_matches('/'), archive.name);
-        let zip = download(&url, archive.name).with_context(|| {
+        let zip = net::download(&url, archive.name, MAX_BYTES).with_context(|| {
             format!("cannot download {url} (with a copy on disk, use --data PATH; for a mirror, `actwise data --from URL`)")
         })?;
         archive
@@ -84,24 +73,6 @@ pub fn fetch(source: &Source, mirror: Option<&str>, cache: &Path) -> Result<Path
         files::write_atomically(&folder.join(archive.name), &zip)?;
     }
     Ok(folder)
-}
-
-fn download(url: &str, name: &str) -> Result<Vec<u8>> {
-    let patience = |seconds| Some(Duration::from_secs(seconds));
-    let agent = ureq::Agent::config_builder()
-        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
-        .timeout_connect(patience(30))
-        .timeout_recv_response(patience(120))
-        .timeout_recv_body(patience(1800));
-    let body = agent.build().new_agent().get(url).call()?.into_body();
-    let mut progress = Progress::new(0, body.content_length());
-    let mut reader = body.into_with_config().limit(MAX_BYTES).reader();
-    let mut bytes = Vec::new();
-    while reader.by_ref().take(1 << 16).read_to_end(&mut bytes)? > 0 {
-        let done = bytes.len() as u64;
-        progress.show(done, format!("downloading {name}: {}", HumanBytes(done)));
-    }
-    Ok(bytes)
 }
 
 impl Archive<'_> {

@@ -1,5 +1,6 @@
 //! Labelled dialogues for training and evaluation.
 
+pub mod branching;
 mod dailydialog;
 pub mod download;
 mod leaks;
@@ -46,7 +47,7 @@ impl Corpus {
             return Ok(Self::DailyDialog(download::fetch(
                 &dailydialog::SOURCE,
                 None,
-                &download::cache()?,
+                &crate::files::cache()?,
             )?));
         }
         let splits = [Split::Train, Split::Validation, Split::Test];

@@ -22,6 +22,22 @@ pub fn macro_f1(pairs: &[(usize, usize)]) -> f64 {
     acts.iter().map(f1).sum::<f64>() / acts.len() as f64
 }
 
+/// The expected calibration error over 15 equal bins (Guo et al. 2017). Each item is the
+/// probability of an answer, and whether it was right.
+pub fn calibration_error(items: &[(f32, bool)]) -> f64 {
+    let mut gaps = [0.0; 15];
+    for &(confidence, right) in items {
+        gaps[((confidence * 15.0) as usize).min(14)] += f64::from(confidence) - f64::from(right);
+    }
+    gaps.iter().map(|gap| gap.abs()).sum::<f64>() / items.len() as f64
+}
+
+pub fn bits_per_byte(surprises: &[f32], bytes: usize) -> f64 {
+    surprises.iter().map(|&nats| f64::from(nats)).sum::<f64>()
+        / std::f64::consts::LN_2
+        / bytes as f64
+}
+
 pub fn perplexity(surprises: &[f32]) -> f64 {
     (surprises.iter().map(|&nats| f64::from(nats)).sum::<f64>() / surprises.len() as f64).exp()
 }
@@ -47,6 +63,18 @@ mod tests {
     #[test]
     fn perplexity_is_the_geometric_mean_of_the_odds() {
         assert!((perplexity(&[2f32.ln(), 8f32.ln()]) - 4.0).abs() < 1e-6);
+    }
+
+    #[test]
+    fn calibration_error_weighs_each_bin_by_its_items() {
+        // Too sure by 0.25 on four items, and not sure enough by 0.5 on one.
+        let items = [(1.0, true), (1.0, true), (1.0, true), (1.0, false), (0.5, true)];
+        assert!((calibration_error(&items) - (0.8 * 0.25 + 0.2 * 0.5)).abs() < 1e-12);
+    }
+
+    #[test]
+    fn bits_are_shared_among_bytes() {
+        assert!((bits_per_byte(&[2f32.ln(), 8f32.ln()], 8) - 0.5).abs() < 1e-6);
     }
 
     #[test]

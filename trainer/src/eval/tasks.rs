@@ -2,30 +2,33 @@
 //! the figures of any subset.
 
 use anyhow::Result;
-use model_core::decode::Settings;
-use model_core::text::split_words;
+use model_core::text::Tokeniser;
 use model_core::{Acts, Distribution, Engine, Figure, Model, Turn};
 use pollster::block_on;
 
-use super::measures::{accuracy, distinct, macro_f1, perplexity};
+use super::measures::{accuracy, bits_per_byte, calibration_error, distinct, macro_f1, perplexity};
 use crate::corpus::Dialogues;
-use crate::progress::Progress;
+use crate::typing::bare;
 
 pub const PERPLEXITY: &str = "perplexity";
 
 /// What happened in one dialogue. A task fills the parts that it has.
 #[derive(Clone, Default)]
-struct Outcome {
-    items: usize,
+pub struct Outcome {
+    pub items: usize,
     /// The right act and the one given.
-    acts: Vec<(usize, usize)>,
+    pub acts: Vec<(usize, usize)>,
+    /// The probability of each act given, and whether it was right.
+    confidences: Vec<(f32, bool)>,
     surprises: Vec<f32>,
-    replies: Vec<Vec<String>>,
+    /// Of the text that was a surprise, if the model could have written any text.
+    bytes: usize,
+    pub replies: Vec<Vec<String>>,
 }
 
 pub struct Task {
-    name: String,
-    outcomes: Vec<Outcome>,
+    pub name: String,
+    pub outcomes: Vec<Outcome>,
 }
 
 impl Task {
@@ -35,6 +38,8 @@ impl Task {
         for (_, outcome) in self.outcomes.iter().enumerate().filter(|(at, _)| keep(*at)) {
             all.items += outcome.items;
             all.acts.extend(&outcome.acts);
+            all.confidences.extend(&outcome.confidences);
+            all.bytes += outcome.bytes;
             all.surprises.extend(&outcome.surprises);
             all.replies.extend_from_slice(&outcome.replies);
         }
@@ -45,8 +50,14 @@ impl Task {
                 ("macro-F1", 100.0 * macro_f1(&all.acts)),
             ]);
         }
+        if !all.confidences.is_empty() {
+            values.push(("calibration error", calibration_error(&all.confidences)));
+        }
         if !all.surprises.is_empty() {
             values.push((PERPLEXITY, perplexity(&all.surprises)));
+        }
+        if all.bytes > 0 {
+            values.push(("bits a byte", bits_per_byte(&all.surprises, all.bytes)));
         }
         if !all.replies.is_empty() {
             values.extend([
@@ -74,10 +85,13 @@ fn compare(
     answers: Vec<Vec<Distribution>>,
 ) -> Result<Task> {
     let outcome = |(turns, answers): (&Vec<Turn>, Vec<Distribution>)| {
-        let pair =
-            |(turn, answer): (&Turn, Distribution)| Ok((gold(acts, turn)?, answer.best_index()));
-        let acts: Vec<_> = turns[first..].iter().zip(answers).map(pair).collect::<Result<_>>()?;
-        Ok(Outcome { items: acts.len(), acts, ..Outcome::default() })
+        let mut outcome = Outcome { items: turns.len() - first, ..Outcome::default() };
+        for (turn, answer) in turns[first..].iter().zip(answers) {
+            let (right, given) = (gold(acts, turn)?, answer.best_index());
+            outcome.acts.push((right, given));
+            outcome.confidences.push((answer.best().1, right == given));
+        }
+        Ok(outcome)
     };
     Ok(Task {
         name: name.into(),
@@ -91,6 +105,13 @@ fn gold(acts: &Acts, turn: &Turn) -> Result<usize> {
 
 pub fn tag(tagger: &Model, dialogues: &Dialogues) -> Result<Task> {
     compare("tag", &tagger.card.acts, dialogues, 0, block_on(tagger.tag(dialogues))?)
+}
+
+/// In lower case, with no punctuation.
+pub fn tag_bare(tagger: &Model, dialogues: &Dialogues) -> Result<Task> {
+    let mut dialogues = dialogues.clone();
+    dialogues.iter_mut().flatten().for_each(|turn| turn.text = bare(&turn.text));
+    Ok(Task { name: "tag, bare text".into(), ..tag(tagger, &dialogues)? })
 }
 
 pub fn next_act_from_gold(predictor: &Model, dialogues: &Dialogues) -> Result<Task> {
@@ -114,7 +135,7 @@ pub fn next_act_from_text(engine: &Engine, acts: &Acts, dialogues: &Dialogues) -
 
 /// Kawano et al.'s items are every turn but a dialogue's first and last. This drops the last,
 /// unless that would leave no item anywhere.
-fn reply_items(dialogues: &Dialogues) -> Vec<&[Turn]> {
+pub fn reply_items(dialogues: &Dialogues) -> Vec<&[Turn]> {
     let dropped = usize::from(dialogues.iter().any(|turns| turns.len() > 2));
     dialogues.iter().map(|turns| &turns[..(turns.len() - dropped).max(1)]).collect()
 }
@@ -122,7 +143,10 @@ fn reply_items(dialogues: &Dialogues) -> Vec<&[Turn]> {
 pub fn reference_replies(generator: &Model, dialogues: &Dialogues) -> Result<Task> {
     let dialogues = reply_items(dialogues);
     let surprises = block_on(generator.surprise(&dialogues))?;
+    // The line break that ends a reply is one byte. Whole words lose their case and rare spellings.
+    let lossless = matches!(generator.card.tokeniser, Tokeniser::Pieces(_));
     let outcome = |(turns, surprises): (&&[Turn], _)| Outcome {
+        bytes: turns[1..].iter().filter(|_| lossless).map(|turn| turn.text.len() + 1).sum(),
         items: turns.len() - 1,
         surprises,
         ..Outcome::default()
@@ -131,47 +155,4 @@ pub fn reference_replies(generator: &Model, dialogues: &Dialogues) -> Result<Tas
         name: "reference replies".into(),
         outcomes: dialogues.iter().zip(surprises).map(outcome).collect(),
     })
-}
-
-/// Asks for each reference reply's act, and has `judge` tag what the generator wrote.
-pub fn control(
-    name: String,
-    generator: &Model,
-    judge: &Model,
-    dialogues: &Dialogues,
-    settings: &Settings,
-) -> Result<Task> {
-    let dialogues = reply_items(dialogues);
-    let items: Vec<_> = (dialogues.iter().enumerate())
-        .flat_map(|(dialogue, turns)| {
-            (1..turns.len()).map(move |at| (dialogue, &turns[..at], &turns[at]))
-        })
-        .collect();
-    let mut outcomes = vec![Outcome::default(); dialogues.len()];
-    let (mut progress, mut done) = (Progress::new(0, Some(items.len() as u64)), 0);
-    for group in items.chunks(128) {
-        let histories: Vec<_> = group.iter().map(|&(_, history, _)| history).collect();
-        let request = |(at, (.., reference)): (usize, &(_, _, &Turn))| {
-            Ok((at, gold(&generator.card.acts, reference)?))
-        };
-        let requests: Vec<_> = group.iter().enumerate().map(request).collect::<Result<_>>()?;
-        let texts = block_on(generator.begin_replies(&histories, &requests, settings)?.finish())?;
-
-        let continued = group.iter().zip(&texts).map(|(&(_, history, reference), text)| {
-            let latest = &history[history.len().saturating_sub(judge.window())..];
-            [latest, &[Turn::new(&reference.speaker, text, None)]].concat()
-        });
-        let verdicts = block_on(judge.tag(&continued.collect::<Vec<_>>()))?;
-        for ((&(dialogue, _, reference), text), tags) in group.iter().zip(&texts).zip(verdicts) {
-            let outcome = &mut outcomes[dialogue];
-            outcome.items += 1;
-            outcome
-                .acts
-                .push((gold(&judge.card.acts, reference)?, tags[tags.len() - 1].best_index()));
-            outcome.replies.push(split_words(&text.to_lowercase()));
-        }
-        done += group.len();
-        progress.show(done as u64, format!("{name}: {done}/{} replies", items.len()));
-    }
-    Ok(Task { name, outcomes })
 }

@@ -1,60 +1,89 @@
 //! The batches of a run. Each is a function of the seed and its step, so resuming needs no state.
 
-use model_core::Model;
-use model_core::models::{Batch, Tokenised, word_count};
-use model_core::text::{UNKNOWN, is_punctuation};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+use model_core::models::{Batch, Tokenised, TokenisedTurn, word_count};
+use model_core::text::{Token, Tokeniser, UNKNOWN, is_punctuation};
+use model_core::{Model, Turn};
 use rand::rngs::Xoshiro256PlusPlus;
-use rand::seq::SliceRandom;
+use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 
 use crate::corpus::Dialogues;
-use crate::recipe::Training;
+use crate::corpus::branching::Branching;
+use crate::recipe::{Recipe, Training};
+use crate::typing::Typist;
 
 /// Longer dialogues are cut, so that one cannot make a batch of any size.
 const MAX_TURNS: usize = 48;
 
+struct Example {
+    texts: Vec<String>,
+    turns: Tokenised,
+    branches: Vec<TokenisedTurn>,
+}
+
+impl Example {
+    fn all_turns(&self) -> impl Iterator<Item = &TokenisedTurn> {
+        self.turns.iter().chain(&self.branches)
+    }
+}
+
 pub struct Batches {
-    dialogues: Vec<Tokenised>,
-    /// The dialogues of each step, and its epoch counting from 1.
+    examples: Vec<Example>,
+    /// The examples of each step, and its epoch counting from 1.
     steps: Vec<(Vec<usize>, usize)>,
-    punctuation: Vec<bool>,
+    tokeniser: Tokeniser,
+    act_weights: Vec<f32>,
+    /// Every token, the commonest in the examples first.
+    by_frequency: Vec<Token>,
     training: Training,
 }
 
 impl Batches {
-    pub fn new(model: &Model, train: &Dialogues, training: &Training) -> model_core::Result<Self> {
-        let mut dialogues = Vec::new();
+    pub fn new(
+        model: &Model,
+        train: &Dialogues,
+        added: &[Branching],
+        recipe: &Recipe,
+    ) -> Result<Self> {
+        let (mut examples, training) = (Vec::new(), recipe.training.clone());
         for turns in train {
-            let turns = model.tokenise(turns)?;
-            // Pieces share a turn, so every turn but the first is once a reply.
-            for start in (0..turns.len() - 1).step_by(MAX_TURNS - 1) {
-                dialogues.push(turns[start..turns.len().min(start + MAX_TURNS)].to_vec());
-            }
+            examples.extend(cut(model, turns, Vec::new())?);
         }
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(training.seed);
-        let mut order: Vec<_> = (0..dialogues.len()).collect();
-        let mut steps = Vec::new();
-        for epoch in 1..=training.epochs {
-            order.shuffle(&mut rng);
-            let mut rest = order.iter().peekable();
-            while rest.peek().is_some() {
-                let (mut batch, mut size) = (Vec::new(), 0);
-                while let Some(&next) = rest.next_if(|_| size < training.batch_words) {
-                    size += word_count(&dialogues[next]);
-                    batch.push(next);
-                }
-                steps.push((batch, epoch));
-            }
+        let own = examples.len();
+        for Branching { turns, replies } in added {
+            let branch = |act: &str, text: &str| {
+                let (tokens, act) =
+                    (model.card.tokeniser.encode(text), model.card.acts.index(act)?);
+                Ok(TokenisedTurn { tokens, act: Some(act), new_speaker: true })
+            };
+            let branches = replies.iter().map(|reply| branch(&reply.act, &reply.text));
+            examples.extend(cut(model, turns, branches.collect::<Result<_>>()?)?);
         }
-        let vocabulary = &model.card.tokeniser;
-        let punctuation =
-            (0..vocabulary.size() as u32).map(|token| is_punctuation(vocabulary.word(token)));
-        Ok(Self {
-            dialogues,
-            steps,
-            punctuation: punctuation.collect(),
-            training: training.clone(),
-        })
+        let added_passes = recipe.added.as_ref().map_or(0.0, |added| added.passes);
+        let steps = plan(
+            &examples,
+            [(0..own, training.passes), (own..examples.len(), added_passes)],
+            &training,
+        );
+        ensure!(!steps.is_empty(), "with so few passes, there is nothing to train on");
+
+        let tokeniser = model.card.tokeniser.clone();
+        let (mut acts, mut tokens) = (vec![0; model.card.acts.count()], vec![0; tokeniser.size()]);
+        for turn in examples.iter().flat_map(Example::all_turns) {
+            turn.act.into_iter().for_each(|act| acts[act] += 1);
+            turn.tokens.iter().for_each(|&token| tokens[token as usize] += 1);
+        }
+        let mut by_frequency: Vec<_> = (0..tokens.len() as Token).collect();
+        by_frequency.sort_by_key(|&token| Reverse(tokens[token as usize]));
+        let even = acts.iter().sum::<usize>() as f64 / acts.len() as f64;
+        let weight = |&count: &usize| (even / count.max(1) as f64).powf(training.balance) as f32;
+        let act_weights = acts.iter().map(weight).collect();
+        Ok(Self { examples, steps, tokeniser, act_weights, by_frequency, training })
     }
 
     pub fn count(&self) -> usize {
@@ -71,20 +100,113 @@ impl Batches {
     }
 
     pub fn get(&self, step: usize) -> Batch {
-        let clean: Vec<_> =
-            self.steps[step].0.iter().map(|&at| self.dialogues[at].clone()).collect();
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(self.seed(step));
-        let mut noisy = clean.clone();
-        for turn in noisy.iter_mut().flatten() {
-            if rng.random_bool(self.training.bare_turns) {
-                turn.tokens.retain(|&token| !self.punctuation[token as usize]);
+        let examples = || self.steps[step].0.iter().map(|&at| &self.examples[at]);
+        let rng = &mut Xoshiro256PlusPlus::seed_from_u64(self.seed(step));
+        Batch {
+            noisy: examples().map(|example| self.noisy(example, rng)).collect(),
+            clean: examples().map(|example| example.turns.clone()).collect(),
+            branches: examples().map(|example| example.branches.clone()).collect(),
+            act_weights: self.act_weights.clone(),
+            outputs: self.outputs(examples(), rng),
+        }
+    }
+
+    fn noisy(&self, example: &Example, rng: &mut Xoshiro256PlusPlus) -> Tokenised {
+        let Training { typed_dialogues, unknown_acts, bare_turns, unknown_words, .. } =
+            self.training;
+        let mut turns = example.turns.clone();
+        if typed_dialogues > 0.0 && rng.random_bool(typed_dialogues) {
+            let typist = Typist::random(rng);
+            for (turn, text) in turns.iter_mut().zip(&example.texts) {
+                turn.tokens = self.tokeniser.encode(&typist.write(text, rng));
+            }
+        }
+        for (at, turn) in turns.iter_mut().enumerate() {
+            // A live conversation opens with typed turns, whose acts nobody gives.
+            let opening = at == 0 || !example.branches.is_empty();
+            if unknown_acts > 0.0
+                && rng.random_bool(if opening { unknown_acts.max(0.8) } else { unknown_acts })
+            {
+                turn.act = None;
+            }
+            if rng.random_bool(bare_turns) {
+                turn.tokens.retain(|&token| !is_punctuation(self.tokeniser.text(token)));
             }
             for token in &mut turn.tokens {
-                if rng.random_bool(self.training.unknown_words) {
+                if rng.random_bool(unknown_words) {
                     *token = UNKNOWN;
                 }
             }
         }
-        Batch { noisy, clean }
+        turns
     }
+
+    /// A sampled softmax: the commonest tokens and the batch's own stand for themselves, and a
+    /// quarter as many again, drawn evenly, stand for all the rest.
+    fn outputs<'a>(
+        &self,
+        examples: impl Iterator<Item = &'a Example>,
+        rng: &mut Xoshiro256PlusPlus,
+    ) -> Option<Vec<(Token, f32)>> {
+        let (common, rare) = self.by_frequency.split_at_checked(self.training.output_tokens?)?;
+        let drawn: Vec<_> = rare.sample(rng, common.len().div_ceil(4)).collect();
+        let share = rare.len() as f32 / drawn.len() as f32;
+        let mut outputs: BTreeMap<_, _> = drawn.into_iter().map(|&token| (token, share)).collect();
+        let own = examples.flat_map(Example::all_turns).flat_map(|turn| &turn.tokens);
+        outputs.extend(own.chain(common).chain(&self.tokeniser.marks()).map(|&token| (token, 1.0)));
+        Some(outputs.into_iter().collect())
+    }
+}
+
+/// Pieces share a turn, so every turn but the first is once a reply. Branches follow the last.
+fn cut(model: &Model, turns: &[Turn], mut branches: Vec<TokenisedTurn>) -> Result<Vec<Example>> {
+    let tokenised = model.tokenise(turns)?;
+    let end = (turns.len() - 1).max(usize::from(!branches.is_empty()));
+    let piece = |start: usize| {
+        let span = start..turns.len().min(start + MAX_TURNS);
+        Example {
+            texts: turns[span.clone()].iter().map(|turn| turn.text.clone()).collect(),
+            branches: if span.end == turns.len() {
+                std::mem::take(&mut branches)
+            } else {
+                Vec::new()
+            },
+            turns: tokenised[span].to_vec(),
+        }
+    };
+    Ok((0..end).step_by(MAX_TURNS - 1).map(piece).collect())
+}
+
+/// An epoch makes so many passes over each range of examples; a part of a pass is a random part.
+fn plan(
+    examples: &[Example],
+    passes: [(Range<usize>, f64); 2],
+    training: &Training,
+) -> Vec<(Vec<usize>, usize)> {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(training.seed);
+    let mut orders = passes.map(|(range, passes)| {
+        let wanted = (range.len() as f64 * passes).round() as usize;
+        (range.collect::<Vec<_>>(), wanted)
+    });
+    let mut steps = Vec::new();
+    for epoch in 1..=training.epochs {
+        let mut order = Vec::<usize>::new();
+        for (source, wanted) in &mut orders {
+            source.shuffle(&mut rng);
+            order.extend(source.iter().cycle().take(*wanted));
+        }
+        if orders[1].1 > 0 {
+            order.shuffle(&mut rng);
+        }
+        let mut rest = order.iter().peekable();
+        while rest.peek().is_some() {
+            let (mut batch, mut size) = (Vec::new(), 0);
+            while let Some(&next) = rest.next_if(|_| size < training.batch_words) {
+                size += word_count(&examples[next].turns) + word_count(&examples[next].branches);
+                batch.push(next);
+            }
+            steps.push((batch, epoch));
+        }
+    }
+    steps
 }

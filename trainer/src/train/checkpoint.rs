@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use model_core::file::{self, Precision};
 use model_core::parameters::Tensors;
-use model_core::{Card, Figure, Model};
+use model_core::{Card, Figure};
 use serde::{Deserialize, Serialize};
 
 use crate::files;
@@ -65,8 +65,8 @@ impl RunFolder {
         self.path.join(BEST_MODEL)
     }
 
-    pub fn save_best(&self, model: &Model) -> Result<()> {
-        files::write_atomically(&self.best_model(), &model.to_bytes(Precision::F32)?)
+    pub fn save_best(&self, card: &Card, weights: Tensors) -> Result<()> {
+        files::write_atomically(&self.best_model(), &file::write(card, weights, Precision::F32)?)
     }
 
     pub fn save_checkpoint(&self, state: &State, tensors: Tensors) -> Result<()> {

@@ -1,20 +1,21 @@
 //! `train`: one loop for every recipe.
 
 mod batches;
+mod calibration;
 mod checkpoint;
 mod optimiser;
+mod start;
 
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use burn::prelude::*;
 use indicatif::HumanDuration;
+use model_core::Model;
 use model_core::models::word_count;
-use model_core::text::Vocabulary;
-use model_core::{Card, Model};
 
-use crate::corpus::{Corpus, DATA_HELP, Dialogues, find_leaks};
+use crate::corpus::{Corpus, DATA_HELP, Dialogues, branching, find_leaks};
 use crate::device::DeviceArgs;
 use crate::progress::Progress;
 use crate::recipe::Recipe;
@@ -27,9 +28,11 @@ use optimiser::Optimiser;
 pub use optimiser::gradients;
 
 pub const HELP: &str = "The built-in recipes:
-  judge  tags turns, and judges whether a reply has the act that was asked for
-  cmb    predicts the next turn's act
-  ncm    writes replies under an act
+  minilm  fine-tunes MiniLM to tag turns and predict the next act
+  smollm  fine-tunes SmolLM2 to write replies under an act
+  judge   from scratch: tags turns, and judges whether a reply has the act that was asked for
+  cmb     from scratch: predicts the next turn's act
+  ncm     from scratch: writes replies under an act
 
 The run's folder gets model.safetensors, the best model on the validation dialogues so far, and
 checkpoint.safetensors. A run can be stopped at any moment and carried on with --resume.
@@ -44,7 +47,7 @@ Examples:
 #[derive(clap::Args)]
 #[group(id = "train")]
 pub struct Args {
-    /// judge, cmb, ncm, or the path of a TOML recipe
+    /// minilm, smollm, judge, cmb, ncm, or the path of a TOML recipe
     recipe: PathBuf,
     #[arg(long, value_name = "PATH", help = format!("{DATA_HELP} [default: the recipe's]"))]
     data: Option<PathBuf>,
@@ -101,8 +104,17 @@ impl Run {
         let recipe = Recipe::load(&args.recipe, args.preset.as_deref())?;
         let corpus = Corpus::open(args.data.as_deref().unwrap_or(recipe.data.as_ref()))?;
         let (train, validation, acts) = corpus.read_for_training()?;
-        let data_sha256 = files::sha256(&serde_json::to_vec(&(&train, &validation))?);
-        let validation = unleaked(&train, validation);
+        let source = recipe
+            .added
+            .as_ref()
+            .filter(|added| added.passes > 0.0)
+            .map(|added| added.data.clone());
+        let added = source.as_ref().map(|source| branching::read(source, &acts)).transpose()?;
+        let mut data = serde_json::to_vec(&(&train, &validation))?;
+        added.iter().try_for_each(|added| serde_json::to_writer(&mut data, added))?;
+        let data_sha256 = files::sha256(&data);
+        let mut validation = unleaked(&train, validation);
+        validation.truncate(recipe.training.validation_dialogues.unwrap_or(usize::MAX));
         let short = train.iter().filter(|turns| turns.len() < 2).count();
         ensure!(
             short < train.len(),
@@ -122,7 +134,7 @@ impl Run {
             args.preset.iter().fold(recipe.name.clone(), |name, preset| format!("{name}-{preset}"));
         let out = args.out.clone().unwrap_or_else(|| Path::new("runs").join(&name));
         let folder = RunFolder::open(&out, args.resume)?;
-        let mut optimiser = Optimiser::new(recipe.training.weight_decay);
+        let mut optimiser = Optimiser::new(&recipe.training);
         let (state, model) = if args.resume {
             let (state, mut tensors) = folder.load_checkpoint()?;
             ensure!(
@@ -140,25 +152,15 @@ impl Run {
             note(format!("resuming after step {}", state.steps_done));
             (state, model)
         } else {
-            let texts = train.iter().flatten().map(|turn| turn.text.as_str());
-            let tokeniser = Vocabulary::learn(texts, recipe.vocabulary);
-            let architecture = recipe.model.clone();
-            let card = Card {
-                name,
-                architecture,
-                acts,
-                data: corpus.credit(),
-                figures: Vec::new(),
-                tokeniser,
-            };
-            // Weights are drawn on the CPU, so that a seed starts every device alike.
-            let cpu = Device::flex();
-            cpu.seed(recipe.training.seed);
-            let weights = Model::new(card.clone(), &cpu)?.network.weights();
+            let mut credit = corpus.credit();
+            if source.as_deref() == Some(branching::EVERYDAY) {
+                credit.credit += &format!("; with {}", branching::EVERYDAY_CREDIT);
+            }
+            let (card, weights) = start::start(&recipe, name, &train, acts, credit)?;
             let model = Model::with_weights(card.clone(), weights, &device)?;
             (State { recipe, data_sha256, steps_done: 0, validations: Vec::new(), card }, model)
         };
-        let batches = Batches::new(&model, &train, &state.recipe.training)?;
+        let batches = Batches::new(&model, &train, &added.unwrap_or_default(), &state.recipe)?;
         note(format!(
             "training {} ({:.1}M weights) on {device_name}: {} dialogues, {} steps; validating on {}",
             state.card.name,
@@ -180,29 +182,39 @@ impl Run {
         let validations = training.epochs.saturating_mul(training.validations_per_epoch).min(total);
         let mut progress = Progress::new(self.state.steps_done as u64, Some(last as u64));
         let (mut words, mut losses, mut saved) = (0, Vec::new(), Instant::now());
+        let mut stepping = Duration::ZERO;
         for step in self.state.steps_done..last {
+            let begun = Instant::now();
             let batch = self.batches.get(step);
             self.device.seed(self.batches.seed(step));
             let loss = self.model.network.abilities().loss(&batch);
-            let rate = training.learning_rate_at(step, total);
-            let stepped = self.optimiser.step(self.model.network.clone(), &loss, rate);
+            let pace = training.pace(step, total);
+            let stepped = self.optimiser.step(self.model.network.clone(), &loss, pace);
             let done = step + 1;
             self.model.network = stepped.with_context(|| format!("step {done}"))?;
             self.state.steps_done = done;
 
             losses.push(f64::from(loss.try_into_scalar::<f32>()?));
-            words += batch.clean.iter().map(|turns| word_count(turns)).sum::<usize>();
+            stepping += begun.elapsed();
+            words += batch
+                .clean
+                .iter()
+                .chain(&batch.branches)
+                .map(|turns| word_count(turns))
+                .sum::<usize>();
             let status = format!(
                 "step {done}/{last}, epoch {}, loss {:.3}, {:.0} words/s",
                 self.batches.epoch(step),
                 mean(&losses[losses.len().saturating_sub(50)..]),
-                words as f64 / progress.elapsed().as_secs_f64(),
+                words as f64 / stepping.as_secs_f64(),
             );
             progress.show(done as u64, status);
 
             let validate = done == last || done * validations / total > step * validations / total;
             if validate {
-                progress.note(self.validate(mean(&std::mem::take(&mut losses)))?);
+                let report = self.validate(mean(&std::mem::take(&mut losses)))?;
+                progress
+                    .note(format!("{report} ({words} words in {:.1} s)", stepping.as_secs_f64()));
             }
             if validate || saved.elapsed().as_secs() >= checkpoint_seconds {
                 self.save_checkpoint()?;
@@ -221,13 +233,20 @@ impl Run {
 
     /// Measures the model, keeps it if it is the best so far, and says how it went.
     fn validate(&mut self, training_loss: f64) -> Result<String> {
-        let model = Model { card: self.model.card.clone(), network: self.model.network.valid() };
+        // It is measured as it will be exported, and kept as it is.
+        let (mut card, weights) = (self.model.card.clone(), self.model.network.weights());
+        let mut quantised = weights.clone();
+        self.model.network.quantise(&mut quantised, true);
+        let model = Model::with_weights(card.clone(), quantised, &self.device.clone().inner())?;
         let (step, figure) =
             (self.state.steps_done, eval::selection_figure(&model, &self.validation)?);
         let mut report =
             format!("step {step}: training loss {training_loss:.3}, {}", eval::describe(&figure));
         if self.best().is_none_or(|best| eval::merit(&figure) > eval::merit(&best.figure)) {
-            self.folder.save_best(&model)?;
+            if self.state.recipe.training.calibrate {
+                card.temperatures = Some(calibration::temperatures(&model, &self.validation)?);
+            }
+            self.folder.save_best(&card, weights)?;
             report += ", the best so far";
         }
         self.state.validations.push(Validation { step, training_loss, figure });

@@ -3,6 +3,9 @@
 import { type Engine, type LoadOptions, load, type Progress, type Turn } from "../actwise";
 import { View } from "./view";
 
+/** Earlier turns have their tags already, and no model looks so far back. */
+const RETAGGED = 80;
+
 let turns: Turn[] = [];
 let answering = new AbortController();
 const nextSpeaker = () => (turns.length % 2 === 0 ? "A" : "B");
@@ -51,12 +54,11 @@ function update(changed: Turn[]): void {
 
 async function answer(turns: Turn[], signal: AbortSignal): Promise<void> {
   const engine = await loading;
-  const tagged = await engine.tag(turns);
+  const tagged = await engine.tag(turns.slice(-RETAGGED));
   signal.throwIfAborted();
   view.showError("");
   view.showTags(tagged);
   view.showNext(tagged.at(-1)?.next ?? {});
-  await engine.reply(turns, { signal, onText: (reply) => view.showReply(reply) });
-  view.allowPicking();
+  view.offer(await engine.reply(turns, { signal, onText: (reply) => view.showReply(reply) }));
   showBackend(engine);
 }

@@ -92,8 +92,9 @@ export class View {
     }
   }
 
+  /** `tagged` are the latest turns. */
   showTags(tagged: readonly TaggedTurn[]): void {
-    for (const [index, item] of [...this.#turns.children].entries()) {
+    for (const [index, item] of [...this.#turns.children].slice(-tagged.length).entries()) {
       const [turn, label] = [tagged[index], find(".act", item)];
       if (!turn || label.textContent) continue;
       const act = turn.given ?? turn.act;
@@ -111,12 +112,15 @@ export class View {
     }
   }
 
-  showReply({ act, text }: Reply): void {
+  showReply({ act, text, accepted }: Reply): void {
     const card = this.#cards.get(act);
-    if (card) find(".text", card).textContent = text;
+    if (!card) return;
+    find(".text", card).textContent = text;
+    find(".doubt", card).hidden = accepted !== false;
   }
 
-  allowPicking(): void {
+  offer(replies: readonly Reply[]): void {
+    for (const reply of replies) this.showReply(reply);
     for (const card of this.#cards.values()) card.disabled = false;
   }
 }
