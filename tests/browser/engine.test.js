@@ -46,15 +46,14 @@ for (const [backend, tiny, models] of [
 
     const readers = modelFlags(tiny, tagger, predictor);
     assertSame(await call("tag"), native("tag", turns, ...readers).turns, tolerance);
-    const { act, probs } = native("predict", turns, ...readers);
-    assertSame(await call("predict"), { act, probs }, tolerance);
-    // Rounding can tip a sample from thousands of tokens.
+    const { id: _, ...prediction } = native("predict", turns, ...readers);
+    assertSame(await call("predict"), prediction, tolerance);
+    // Rounding can tip a close choice among thousands of tokens, so that model gets a clear one.
+    const act = realDefaults ? "commissive" : undefined;
     for (const decode of realDefaults ? ["greedy"] : ["greedy", "sample", "beam", "rerank"]) {
       const flags = [...modelFlags(tiny, generator, tagger), "--decode", decode, "--seed", "5"];
-      assertSame(
-        await call("reply", { decode, seed: 5 }),
-        native("reply", turns, ...flags).replies,
-      );
+      const { replies } = native("reply", turns, ...flags, ...(act ? ["--act", act] : []));
+      assertSame(await call("reply", { decode, seed: 5, acts: act && [act] }), replies);
     }
     assert.equal(await page.evaluate(() => engine.backend), backend);
   });

@@ -66,19 +66,17 @@ fn products_and_gradients_match_floats_whatever_the_outliers() {
     );
     let towards = tensor(random(rows * outputs, 4), [rows, outputs]);
     let [found, expected] =
-        [quantised_linear(x.clone(), &matrix, None), x.clone().matmul(dense.transpose())].map(
-            |y| {
+        [quantised_linear(x.clone(), &matrix, None), x.clone().matmul(dense.clone().transpose())]
+            .map(|y| {
                 let gradient = x.grad(&(y.clone() * towards.clone()).sum().backward()).unwrap();
                 [y.try_to_vec_as::<f32>().unwrap(), gradient.try_to_vec_as::<f32>().unwrap()]
-            },
-        );
-    for (found, expected) in
-        found.iter().flatten().zip(expected.iter().flatten()).take(rows * outputs)
-    {
-        assert!(
-            (found - expected).abs() < 4.0 + 0.02 * expected.abs(),
-            "{found} against {expected}"
-        );
+            });
+    let lengths = |rows: Tensor<2>| rows.square().sum_dim(1).sqrt();
+    let sizes = (lengths(x) * lengths(dense).transpose()).try_to_vec_as::<f32>().unwrap();
+    for ((found, expected), size) in found[0].iter().zip(&expected[0]).zip(sizes) {
+        // Equal values all round the same way, which costs the first row more.
+        let tolerance = 1e-3 * size + 0.02 * expected.abs();
+        assert!((found - expected).abs() <= tolerance, "{found} against {expected}");
     }
     assert_close(&found[1], &expected[1], 0.05);
 }
