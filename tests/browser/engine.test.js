@@ -49,7 +49,7 @@ for (const [backend, tiny, models] of [
     const { id: _, ...prediction } = native("predict", turns, ...readers);
     assertSame(await call("predict"), prediction, tolerance);
     // Rounding can tip a close choice among thousands of tokens, so that model gets a clear one.
-    const act = realDefaults ? "commissive" : undefined;
+    const act = realDefaults ? "directive" : undefined;
     for (const decode of realDefaults ? ["greedy"] : ["greedy", "sample", "beam", "rerank"]) {
       const flags = [...modelFlags(tiny, generator, tagger), "--decode", decode, "--seed", "5"];
       const { replies } = native("reply", turns, ...flags, ...(act ? ["--act", act] : []));
