@@ -1,25 +1,25 @@
 //! Reading and writing whole files.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use sha2::{Digest, Sha256};
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// UTF-8, or what a byte-order mark says.
+/// `bytes` as UTF-8: unchanged, unless a byte-order mark names their encoding.
+pub fn decoded(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
 pub fn read_text(path: &Path) -> Result<String> {
-    let (bytes, mut text) = (read(path)?, String::new());
-    let mut decoded = encoding_rs_io::DecodeReaderBytesBuilder::new()
-        .strip_bom(true)
-        .utf8_passthru(true)
-        .build(&bytes[..]);
-    decoded.read_to_string(&mut text).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(text)
+    let text = File::open(path).and_then(|file| io::read_to_string(decoded(file)));
+    text.with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// Where downloads are kept.

@@ -5,8 +5,9 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use model_core::Dialogue;
+
+use crate::files;
 
 const MAX_LINE_MEGABYTES: usize = 64;
 
@@ -27,10 +28,9 @@ impl Reader {
             let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
             (name, Box::new(file))
         };
-        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
         Ok(Self {
             name,
-            source: BufReader::with_capacity(1 << 16, Box::new(text)),
+            source: BufReader::with_capacity(1 << 16, Box::new(files::decoded(bytes))),
             line: 0,
             dialogues: 0,
         })

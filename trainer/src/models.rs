@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use burn::tensor::Device;
 use model_core::file::{self, Precision};
 use model_core::parameters::Tensors;
-use model_core::{Card, Engine, Model, Role};
+use model_core::{Acts, Card, Engine, Model, Role};
 
 use crate::device::DeviceArgs;
 use crate::hub::Checkpoint;
@@ -62,16 +62,24 @@ pub fn open(path: &Path, device: &Device) -> Result<Model> {
     }
 }
 
+/// The part of a card that can be read without building its tokeniser.
+#[derive(serde::Deserialize)]
+struct Glance {
+    acts: Acts,
+    #[serde(default)]
+    adapter: bool,
+}
+
 /// An adapter is joined to its base checkpoint, and the whole is kept in the cache.
 fn from_bytes(bytes: &[u8], device: &Device) -> Result<Model> {
-    let (mut card, mut tensors) = file::read::<Card>(bytes)?;
-    if !card.adapter {
-        return Ok(Model::with_weights(card, tensors, device)?);
+    if !file::document::<Glance>(bytes)?.adapter {
+        return Ok(Model::from_bytes(bytes, device)?);
     }
     let kept = files::cache()?.join("models").join(files::sha256(bytes) + ".safetensors");
     if let Ok(model) = files::read(&kept).and_then(|whole| Ok(Model::from_bytes(&whole, device)?)) {
         return Ok(model);
     }
+    let (mut card, mut tensors) = file::read::<Card>(bytes)?;
     card.adapter = false;
     note(format!("joining {} to its base checkpoint; this is done once", card.name));
     add_frozen(&card, &mut tensors)?;
@@ -135,12 +143,8 @@ pub fn built_in_judge(engine: &Engine, device: &Device) -> Result<Option<Model>>
 }
 
 fn shares_acts(engine: &Engine, model: &[u8]) -> Result<bool> {
-    #[derive(serde::Deserialize)]
-    struct ActsOnly {
-        acts: model_core::Acts,
-    }
     let Some(acts) = engine.acts() else { return Ok(true) };
-    Ok(acts.same_as(&file::document::<ActsOnly>(model)?.acts))
+    Ok(acts.same_as(&file::document::<Glance>(model)?.acts))
 }
 
 pub fn require(engine: &Engine, role: Role) -> Result<()> {
