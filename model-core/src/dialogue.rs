@@ -1,6 +1,6 @@
 //! Dialogues and their acts.
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{Error, Result};
 
@@ -20,11 +20,20 @@ pub struct Turn {
     pub text: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub act: Option<String>,
+    /// A second label, read only to train and measure a generator that writes under one.
+    #[serde(default, skip_serializing, deserialize_with = "any_label")]
+    pub emotion: Option<String>,
+}
+
+/// Files made for other programs number their emotions, or give scores.
+fn any_label<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Option<String>, D::Error> {
+    let value = Option::<serde_json::Value>::deserialize(from)?;
+    Ok(value.map(|value| value.as_str().map_or_else(|| value.to_string(), Into::into)))
 }
 
 impl Turn {
     pub fn new(speaker: &str, text: &str, act: Option<&str>) -> Self {
-        Self { speaker: speaker.into(), text: text.into(), act: act.map(Into::into) }
+        Self { speaker: speaker.into(), text: text.into(), act: act.map(Into::into), emotion: None }
     }
 }
 
@@ -72,7 +81,7 @@ impl Acts {
         self.count() == other.count() && self.0.iter().all(|act| other.index(&act.name).is_ok())
     }
 
-    pub(crate) fn distribution(&self, probabilities: &[f32]) -> Distribution {
+    pub fn distribution(&self, probabilities: &[f32]) -> Distribution {
         Distribution(self.names().into_iter().zip(probabilities.iter().copied()).collect())
     }
 }

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use crate::{
-    Acts, Distribution, Error, Model, Reply, ReplyOptions, Result, Role, Suggestions, Turn,
+    Acts, Attended, Distribution, Error, Model, Reply, ReplyOptions, Result, Role, Suggestions,
+    Turn,
 };
 
 #[derive(Debug, Serialize)]
@@ -104,11 +105,8 @@ impl Engine {
         let predictor = self.model(Role::Predictor)?;
         dialogues.iter().try_for_each(|turns| self.check(turns.as_ref()))?;
         let tagger = self.model(Role::Tagger).ok().filter(|_| predictor.needs_acts());
-        // The predictor's earliest turn needs its own history to be tagged, or at least the
-        // speaker before it.
-        let reach = predictor.window() + tagger.map_or(1, |tagger| tagger.window());
         let latest: Vec<_> = (dialogues.iter().map(AsRef::as_ref))
-            .map(|turns| &turns[turns.len().saturating_sub(reach)..])
+            .map(|turns| &turns[turns.len().saturating_sub(self.reach())..])
             .collect();
         let next = match tagger {
             Some(tagger) => {
@@ -118,6 +116,25 @@ impl Engine {
         };
         let last = next.into_iter().filter_map(|mut turns| turns.pop());
         Ok(last.map(|probs| Prediction { act: probs.best().0.into(), probs }).collect())
+    }
+
+    /// How many of the latest turns decide the last one's tag and the next act.
+    pub fn reach(&self) -> usize {
+        let [tagger, predictor] =
+            [Role::Tagger, Role::Predictor].map(|role| self.model(role).map_or(0, Model::window));
+        // The earliest turn needs the speaker before it, and its own history if it must be tagged.
+        let tagged = self.model(Role::Predictor).is_ok_and(Model::needs_acts);
+        if tagged { predictor + tagger.max(1) } else { predictor.max(tagger) + 1 }
+    }
+
+    /// The words of each turn, with the attention that the predictor pays to each.
+    pub async fn attention(&self, turns: &[Turn]) -> Result<Vec<Vec<Attended>>> {
+        let (predictor, mut attended) = (self.model(Role::Predictor)?, Vec::new());
+        self.check(turns)?;
+        for turn in turns {
+            attended.push(predictor.attention(&turn.text).await?);
+        }
+        Ok(attended)
     }
 
     /// The acts that `options` asks for, as the generator names them.

@@ -4,6 +4,7 @@
 //! → the [`Engine`]'s answers. Nothing here touches files, the network or a terminal, and every
 //! read from a device is `async`, because a browser cannot block.
 
+mod card;
 pub mod decode;
 mod dialogue;
 mod engine;
@@ -14,12 +15,14 @@ mod model;
 pub mod models;
 pub mod ops;
 pub mod parameters;
+mod passes;
 pub mod pretrained;
 mod suggest;
 pub mod text;
 
+pub use card::{Base, Card, Credit, Figure, Milestone};
 pub use dialogue::{Act, Acts, Dialogue, Distribution, Turn};
 pub use engine::{Engine, Prediction, TaggedTurn};
 pub use error::{Error, Result};
-pub use model::{Base, Card, Credit, Figure, Model, Role};
+pub use model::{Attended, Model, Role};
 pub use suggest::{Reply, ReplyOptions, Suggestions};

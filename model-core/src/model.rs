@@ -1,65 +1,19 @@
 //! A network with its card: the step from text to tokens, and from tensors to numbers.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use burn::prelude::*;
 use burn::tensor::activation::softmax;
 use serde::{Deserialize, Serialize};
 
-use crate::file::{self, Precision};
-use crate::models::{Architecture, Cache, Counts, Network, Tokenised, TokenisedTurn, word_count};
+use crate::file;
+use crate::models::{Architecture, Cache, Network, Predictor, Tokenised, TokenisedTurn};
 use crate::parameters::Tensors;
-use crate::text::Tokeniser;
-use crate::{Acts, Distribution, Error, Result, Turn};
-
-/// Everything in a model file but the weights.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Card {
-    /// The recipe that trained it.
-    pub name: String,
-    pub architecture: Architecture,
-    pub acts: Acts,
-    pub data: Credit,
-    /// Empty until the model is exported with data to measure it on.
-    pub figures: Vec<Figure>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub base: Option<Base>,
-    /// Whether the file leaves out the matrices that it shares with its base.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub adapter: bool,
-    /// What the logits of a tag and of the next act are divided by, to calibrate them.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub temperatures: Option<[f32; 2]>,
-    pub tokeniser: Tokeniser,
-}
-
-/// The checkpoint that a model was fine-tuned from.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Base {
-    /// On Hugging Face. None for a folder, since a model file is made to be published.
-    pub name: Option<String>,
-    /// Of its `model.safetensors`.
-    pub sha256: String,
-}
-
-/// Whose data a model learnt from, and on what terms.
-#[derive(Clone, Debug, Deserialize, Serialize)]
-pub struct Credit {
-    pub name: String,
-    pub credit: String,
-    pub licence: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-pub struct Figure {
-    pub task: String,
-    pub measure: String,
-    /// Which dialogues were used, such as `test, unleaked`.
-    pub dialogues: String,
-    pub items: usize,
-    pub value: f64,
-}
+use crate::passes::passes;
+use crate::text::{MAX_TURN_WORDS, split_words};
+use crate::{Card, Distribution, Error, Result, Turn};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -91,9 +45,12 @@ pub struct Model {
     pub(crate) cache: Arc<Cache>,
 }
 
-/// Bounds the memory of one pass through a network, whatever the size of the input.
-const PASS_WORDS: usize = 2048;
-const PIECE_TURNS: usize = 64;
+/// A word, and its share of the attention that a predictor pays to its turn.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Attended {
+    pub text: String,
+    pub weight: f32,
+}
 
 impl Model {
     /// An untrained model.
@@ -104,9 +61,11 @@ impl Model {
         if card.acts.count() < 2 {
             return Err(Error::Setting("a model needs two acts or more".into()));
         }
-        let [start, end] = card.tokeniser.marks();
-        let counts = Counts { tokens: card.tokeniser.size(), acts: card.acts.count(), start, end };
-        Ok(Self { network: card.architecture.init(counts, device)?, card, cache: Arc::default() })
+        if !card.emotions.is_empty() && !matches!(card.architecture, Architecture::Ncm(_)) {
+            return Err(Error::Setting("only an ncm can write under an emotion".into()));
+        }
+        let network = card.architecture.init(card.counts(), device)?;
+        Ok(Self { network, card, cache: Arc::default() })
     }
 
     pub fn with_weights(card: Card, weights: Tensors, device: &Device) -> Result<Self> {
@@ -124,8 +83,9 @@ impl Model {
         Self::with_weights(card, weights, device)
     }
 
-    pub fn to_bytes(&self, precision: Precision) -> Result<Vec<u8>> {
-        file::write(&self.card, self.network.weights(), precision)
+    /// The same card on another network, with nothing cached.
+    pub fn with_network(&self, network: Network) -> Self {
+        Self { card: self.card.clone(), network, cache: Arc::default() }
     }
 
     pub fn is(&self, role: Role) -> bool {
@@ -146,8 +106,21 @@ impl Model {
         self.tokenise_from(turns, 0)
     }
 
+    /// With each turn but the last saying whether the speaker changes after it.
+    pub fn tokenise_with_next_speakers(&self, turns: &[Turn]) -> Result<Tokenised> {
+        let mut turns = self.tokenise(turns)?;
+        for at in 1..turns.len() {
+            turns[at - 1].next_speaker = Some(turns[at].new_speaker);
+        }
+        Ok(turns)
+    }
+
+    fn tokenise_all(&self, dialogues: &[impl AsRef<[Turn]>]) -> Result<Vec<Tokenised>> {
+        dialogues.iter().map(|turns| self.tokenise(turns.as_ref())).collect()
+    }
+
     /// The turns that the next one depends on.
-    pub(crate) fn tokenise_latest(&self, turns: &[Turn]) -> Result<Tokenised> {
+    pub fn tokenise_latest(&self, turns: &[Turn]) -> Result<Tokenised> {
         let stride = self.network.abilities().stride();
         self.tokenise_from(turns, turns.len().saturating_sub(self.window()) / stride * stride)
     }
@@ -160,7 +133,9 @@ impl Model {
             Ok(TokenisedTurn {
                 tokens: self.card.tokeniser.encode(&turns[at].text),
                 act: self.card.acts.of(&turns[at])?,
+                emotion: turns[at].emotion.as_ref().and_then(|name| self.card.emotion(name).ok()),
                 new_speaker: at > 0 && turns[at - 1].speaker.trim() != turns[at].speaker.trim(),
+                next_speaker: None,
             })
         };
         (first..turns.len()).map(tokenise).collect()
@@ -170,14 +145,14 @@ impl Model {
     pub async fn tag(&self, dialogues: &[impl AsRef<[Turn]>]) -> Result<Vec<Vec<Distribution>>> {
         let tagger = self.network.abilities().tagger().ok_or(Error::MissingRole(Role::Tagger))?;
         let [temperature, _] = self.temperatures();
+        let dialogues = self.tokenise_all(dialogues)?;
         self.classify(dialogues, |pieces| tagger.tag(pieces, &self.cache) / temperature).await
     }
 
     /// How well each dialogue's last turn follows the one or more before it, if the tagger can say.
     pub(crate) async fn fit(&self, dialogues: &[Vec<Turn>]) -> Result<Option<Vec<f32>>> {
         let tagger = self.network.abilities().tagger().ok_or(Error::MissingRole(Role::Tagger))?;
-        let dialogues: Vec<_> =
-            dialogues.iter().map(|turns| self.tokenise(turns)).collect::<Result<_>>()?;
+        let dialogues = self.tokenise_all(dialogues)?;
         let Some(fits) = tagger.fit(&dialogues, &self.cache) else { return Ok(None) };
         read(fits).await.map(Some)
     }
@@ -186,9 +161,18 @@ impl Model {
         self.card.temperatures.unwrap_or([1.0; 2])
     }
 
+    fn predictor(&self) -> Result<&dyn Predictor> {
+        self.network.abilities().predictor().ok_or(Error::MissingRole(Role::Predictor))
+    }
+
     /// Whether it is a predictor that must be given the act of every turn.
     pub fn needs_acts(&self) -> bool {
-        self.network.abilities().predictor().is_some_and(|predictor| predictor.needs_acts())
+        self.predictor().is_ok_and(Predictor::needs_acts)
+    }
+
+    /// Whether it is a predictor that can be told if the speaker is about to change.
+    pub fn reads_next_speaker(&self) -> bool {
+        self.predictor().is_ok_and(Predictor::reads_next_speaker)
     }
 
     /// The act that follows each turn of each dialogue.
@@ -196,14 +180,40 @@ impl Model {
         &self,
         dialogues: &[impl AsRef<[Turn]>],
     ) -> Result<Vec<Vec<Distribution>>> {
-        let predictor =
-            self.network.abilities().predictor().ok_or(Error::MissingRole(Role::Predictor))?;
+        self.predict_tokenised(self.tokenise_all(dialogues)?).await
+    }
+
+    pub async fn predict_tokenised(
+        &self,
+        dialogues: Vec<Tokenised>,
+    ) -> Result<Vec<Vec<Distribution>>> {
+        let predictor = self.predictor()?;
         if predictor.needs_acts() {
-            self.require_acts(dialogues)?;
+            require_acts(&dialogues)?;
         }
         let [_, temperature] = self.temperatures();
         self.classify(dialogues, |pieces| predictor.predict(pieces, &self.cache) / temperature)
             .await
+    }
+
+    /// The words of `text`, as far as a turn is read. Empty for a predictor with no word attention.
+    pub async fn attention(&self, text: &str) -> Result<Vec<Attended>> {
+        let (mut words, mut tokens) = (Vec::new(), Vec::new());
+        for word in split_words(text) {
+            let own = self.card.tokeniser.encode(&word);
+            if tokens.len() + own.len() > MAX_TURN_WORDS {
+                break;
+            }
+            words.push((word, tokens.len()..tokens.len() + own.len()));
+            tokens.extend(own);
+        }
+        let predictor = self.predictor()?;
+        let weights = (!tokens.is_empty()).then(|| predictor.attention(&tokens)).flatten();
+        let Some(weights) = weights else { return Ok(Vec::new()) };
+        let weights = read(weights).await?;
+        let total = weights.iter().sum::<f32>().max(f32::MIN_POSITIVE);
+        let share = |span: Range<usize>| weights[span].iter().sum::<f32>() / total;
+        Ok(words.into_iter().map(|(text, span)| Attended { text, weight: share(span) }).collect())
     }
 
     /// The negative log-likelihood of each token of each turn after a dialogue's first, with each
@@ -211,9 +221,11 @@ impl Model {
     pub async fn surprise(&self, dialogues: &[impl AsRef<[Turn]>]) -> Result<Vec<Vec<f32>>> {
         let generator =
             self.network.abilities().generator().ok_or(Error::MissingRole(Role::Generator))?;
-        self.require_acts(dialogues)?;
+        let dialogues = self.tokenise_all(dialogues)?;
+        require_acts(&dialogues)?;
         let mut results = vec![Vec::new(); dialogues.len()];
-        for (mut places, mut pieces) in self.passes(dialogues, self.window())? {
+        let stride = self.network.abilities().stride();
+        for (mut places, mut pieces) in passes(dialogues, self.window(), stride) {
             (places, pieces) =
                 places.into_iter().zip(pieces).filter(|(_, piece)| piece.len() > 1).unzip();
             if pieces.is_empty() {
@@ -232,24 +244,15 @@ impl Model {
         Ok(results)
     }
 
-    fn require_acts(&self, dialogues: &[impl AsRef<[Turn]>]) -> Result<()> {
-        for turn in dialogues.iter().flat_map(AsRef::as_ref) {
-            self.card
-                .acts
-                .of(turn)?
-                .ok_or_else(|| Error::Setting("every turn needs its act".into()))?;
-        }
-        Ok(())
-    }
-
     async fn classify(
         &self,
-        dialogues: &[impl AsRef<[Turn]>],
+        dialogues: Vec<Tokenised>,
         logits: impl Fn(&[Tokenised]) -> Tensor<2>,
     ) -> Result<Vec<Vec<Distribution>>> {
         let acts = &self.card.acts;
         let mut results = vec![Vec::new(); dialogues.len()];
-        for (places, pieces) in self.passes(dialogues, self.window() - 1)? {
+        let stride = self.network.abilities().stride();
+        for (places, pieces) in passes(dialogues, self.window() - 1, stride) {
             let values = read(softmax(logits(&pieces), 1)).await?;
             let mut rows = values.chunks(acts.count());
             for (place, piece) in places.iter().zip(&pieces) {
@@ -259,42 +262,11 @@ impl Model {
         }
         Ok(results)
     }
-
-    /// Cuts long dialogues into pieces that repeat `overlap` turns as history, and groups the
-    /// pieces into passes of bounded size.
-    fn passes(
-        &self,
-        dialogues: &[impl AsRef<[Turn]>],
-        overlap: usize,
-    ) -> Result<Vec<(Vec<Place>, Vec<Tokenised>)>> {
-        let stride = Some(self.network.abilities().stride())
-            .filter(|&turns| turns > 1)
-            .unwrap_or(PIECE_TURNS);
-        let mut passes = Vec::new();
-        let (mut pass, mut words) = ((Vec::new(), Vec::new()), 0);
-        for (dialogue, turns) in dialogues.iter().enumerate() {
-            let turns = self.tokenise(turns.as_ref())?;
-            for first in (0..turns.len().saturating_sub(overlap).max(1)).step_by(stride) {
-                let repeated = if first == 0 { 0 } else { overlap };
-                let piece = &turns[first..turns.len().min(first + overlap + stride)];
-                if words >= PASS_WORDS {
-                    passes.push(std::mem::take(&mut pass));
-                    words = 0;
-                }
-                words += word_count(piece);
-                pass.0.push(Place { dialogue, repeated });
-                pass.1.push(piece.to_vec());
-            }
-        }
-        passes.extend((words > 0).then_some(pass));
-        Ok(passes)
-    }
 }
 
-/// Where a piece came from, and how many of its first turns belong to the piece before.
-struct Place {
-    dialogue: usize,
-    repeated: usize,
+fn require_acts(dialogues: &[Tokenised]) -> Result<()> {
+    let labelled = dialogues.iter().flatten().all(|turn| turn.act.is_some());
+    labelled.then_some(()).ok_or_else(|| Error::Setting("every turn needs its act".into()))
 }
 
 /// Copies a tensor to the host, refusing the NaNs that a failing device or absurd weights give.

@@ -8,6 +8,7 @@ use burn::tensor::DType;
 
 use crate::layers::{Matrix, Storage};
 use crate::models::Network;
+use crate::models::discriminator::Discriminator;
 use crate::ops::{Quantised, quantise};
 use crate::{Error, Result};
 
@@ -18,6 +19,7 @@ pub trait Edit {
 
 struct Namer<'a, E> {
     path: Vec<String>,
+    skipped: usize,
     edit: &'a mut E,
 }
 
@@ -31,21 +33,25 @@ impl<E: Edit> ModuleMapper for Namer<'_, E> {
     }
 
     fn map_float<const D: usize>(&mut self, weights: Param<Tensor<D>>) -> Param<Tensor<D>> {
-        // The path opens with the variant of `Network`, which the architecture already names.
-        self.edit.edit(&self.path[1..].join("."), weights)
+        self.edit.edit(&self.path[self.skipped..].join("."), weights)
     }
 }
 
 /// Named tensors of any rank, on the host. A quantised matrix is a tensor of bytes.
 pub type Tensors = std::collections::BTreeMap<String, TensorData>;
 
-impl Network {
-    pub fn edit(self, edit: &mut impl Edit) -> Self {
-        self.map(&mut Namer { path: Vec::new(), edit })
+/// Something whose weights can be edited by name.
+pub trait Parameters: Module {
+    /// How many parts of a weight's path are left out of its name.
+    const SKIPPED: usize = 0;
+
+    fn edit(self, edit: &mut impl Edit) -> Self {
+        self.map(&mut Namer { path: Vec::new(), skipped: Self::SKIPPED, edit })
     }
 
-    /// Copies the weights to the host. Blocks, so it is not for a browser's GPU.
-    pub fn weights(&self) -> Tensors {
+    /// Copies the weights that are not quantised to the host. Blocks, so it is not for a
+    /// browser's GPU.
+    fn floats(&self) -> Tensors {
         struct Collect(Tensors);
         impl Edit for Collect {
             fn edit<const D: usize>(
@@ -58,12 +64,60 @@ impl Network {
             }
         }
         let mut collect = Collect(Tensors::new());
-        for matrix in self.clone().edit(&mut collect).matrices() {
-            if let Some(stored) = &matrix.quantised {
-                collect.0.insert(stored.name.clone(), byte_tensor(stored.values.to_bytes()));
+        self.clone().edit(&mut collect);
+        collect.0
+    }
+
+    /// Replaces them. `tensors` must hold exactly those, in the right shapes.
+    fn with_floats(self, tensors: Tensors) -> Result<Self> {
+        struct Fill {
+            tensors: Tensors,
+            problem: Option<String>,
+        }
+        impl Edit for Fill {
+            fn edit<const D: usize>(
+                &mut self,
+                name: &str,
+                weights: Param<Tensor<D>>,
+            ) -> Param<Tensor<D>> {
+                let wanted = weights.lazy_shape();
+                let problem = match self.tensors.remove(name) {
+                    Some(data) if data.dtype() == DType::U8 => format!("tensor {name} holds bytes"),
+                    Some(data) if *data.shape() == wanted => {
+                        return Param::from_tensor(Tensor::from_data(data, &weights.lazy_device()));
+                    }
+                    Some(data) => format!("tensor {name} has shape {}, not {wanted}", data.shape()),
+                    None => format!("tensor {name} is missing"),
+                };
+                self.problem.get_or_insert(problem);
+                weights
             }
         }
-        collect.0
+        let mut fill = Fill { tensors, problem: None };
+        let network = self.edit(&mut fill);
+        let extra =
+            fill.tensors.keys().next().map(|name| format!("tensor {name:?} is not the model's"));
+        fill.problem.or(extra).map_or(Ok(network), |problem| Err(Error::Damaged(problem)))
+    }
+}
+
+impl Parameters for Discriminator {}
+
+impl Parameters for Network {
+    // The variant, which the architecture already names.
+    const SKIPPED: usize = 1;
+}
+
+impl Network {
+    /// The floats and the quantised matrices.
+    pub fn weights(&self) -> Tensors {
+        let mut weights = self.floats();
+        for matrix in self.clone().matrices() {
+            if let Some(stored) = &matrix.quantised {
+                weights.insert(stored.name.clone(), byte_tensor(stored.values.to_bytes()));
+            }
+        }
+        weights
     }
 
     /// The matrices that can be quantised, by name.
@@ -105,6 +159,14 @@ impl Network {
             .collect()
     }
 
+    /// Whether only the frozen matrices are quantised.
+    pub fn is_trainable(&self) -> bool {
+        self.clone()
+            .matrices()
+            .iter()
+            .all(|matrix| matrix.storage.frozen || matrix.weight.is_some())
+    }
+
     /// Quantises this network's matrices in `tensors`: the frozen ones, and the rest too if `all`.
     pub fn quantise(&self, tensors: &mut Tensors, all: bool) {
         for (name, storage) in
@@ -135,35 +197,7 @@ impl Network {
                 matrix.set_quantised(name, values);
             }
         }
-
-        struct Fill {
-            tensors: Tensors,
-            problem: Option<String>,
-        }
-        impl Edit for Fill {
-            fn edit<const D: usize>(
-                &mut self,
-                name: &str,
-                weights: Param<Tensor<D>>,
-            ) -> Param<Tensor<D>> {
-                let wanted = weights.lazy_shape();
-                let problem = match self.tensors.remove(name) {
-                    Some(data) if data.dtype() == DType::U8 => format!("tensor {name} holds bytes"),
-                    Some(data) if *data.shape() == wanted => {
-                        return Param::from_tensor(Tensor::from_data(data, &weights.lazy_device()));
-                    }
-                    Some(data) => format!("tensor {name} has shape {}, not {wanted}", data.shape()),
-                    None => format!("tensor {name} is missing"),
-                };
-                self.problem.get_or_insert(problem);
-                weights
-            }
-        }
-        let mut fill = Fill { tensors, problem: None };
-        let network = self.edit(&mut fill);
-        let extra =
-            fill.tensors.keys().next().map(|name| format!("tensor {name:?} is not the model's"));
-        fill.problem.or(extra).map_or(Ok(network), |problem| Err(Error::Damaged(problem)))
+        self.with_floats(tensors)
     }
 }
 

@@ -28,6 +28,7 @@ pub struct ReplyOptions {
     pub filter: Option<bool>,
     pub seed: u64,
     pub starts_with: String,
+    pub emotion: Option<String>,
 }
 
 impl ReplyOptions {
@@ -47,6 +48,7 @@ impl ReplyOptions {
             filter: self.filter.unwrap_or(usual.filter),
             seed: self.seed,
             starts_with: self.starts_with.clone(),
+            emotion: self.emotion.clone(),
         }
     }
 }

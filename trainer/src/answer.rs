@@ -137,7 +137,7 @@ fn answer_all<T: Record + Send>(
     let mut writer = Writer::new(&args.format);
     let (mut ids, mut group, mut turn_count) = (Vec::new(), Vec::new(), 0);
     loop {
-        let mut next = reader.next(|dialogue| check(&dialogue.turns));
+        let mut next = reader.next(|dialogue: &Dialogue| check(&dialogue.turns));
         let read = next.as_mut().ok().and_then(Option::take);
         let ended = read.is_none();
         if let Some(Dialogue { id, turns }) = read {

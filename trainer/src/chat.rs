@@ -61,8 +61,7 @@ pub fn run(args: &Args) -> Result<()> {
 
 /// Shows the last turn's act and the replies to it, which it returns in the order shown.
 fn respond(engine: &Engine, turns: &[Turn], options: &ReplyOptions) -> Result<Vec<Reply>> {
-    let reach = engine.model(Role::Tagger)?.window() + engine.model(Role::Predictor)?.window();
-    let latest = &turns[turns.len().saturating_sub(reach)..];
+    let latest = &turns[turns.len().saturating_sub(engine.reach())..];
     let tagged = block_on(engine.tag(&[latest]))?.remove(0).pop().context("no turn was tagged")?;
     let act = tagged.given.as_ref().unwrap_or(&tagged.act);
     let mut screen = plain(&format!("{}: {}  [{act}]", tagged.speaker, tagged.text)) + "\n";

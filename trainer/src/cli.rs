@@ -42,6 +42,9 @@ enum Command {
     /// Measure a model on labelled dialogues
     #[command(after_help = eval::HELP)]
     Eval(eval::Args),
+    /// Set the reports of several models side by side
+    #[command(after_help = eval::compare::HELP)]
+    Compare(eval::compare::Args),
     /// Make a trained model ready to ship: quantised, with its test figures inside
     #[command(after_help = export::HELP)]
     Export(export::Args),
@@ -62,6 +65,7 @@ impl Cli {
             Command::Chat(args) => chat::run(&args),
             Command::Train(args) => train::run(&args),
             Command::Eval(args) => eval::run(&args),
+            Command::Compare(args) => eval::compare::run(&args),
             Command::Export(args) => export::run(&args),
             Command::Data(args) => corpus::download::run(&args),
             Command::Serve(args) => serve::run(&args),

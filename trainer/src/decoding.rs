@@ -44,6 +44,9 @@ pub struct DecodeArgs {
     /// For rerank: how many to write for each reply
     #[arg(long, value_name = "N", default_value_t = Settings::default().candidates)]
     candidates: usize,
+    /// For a generator trained on emotions, such as ncm-emotion [default: its commonest]
+    #[arg(long, value_name = "NAME")]
+    emotion: Option<String>,
     /// Let replies hold slurs and obscenity
     #[arg(long)]
     no_filter: bool,
@@ -56,6 +59,7 @@ impl DecodeArgs {
             guidance: self.guidance,
             temperature: self.temperature,
             seed: self.seed,
+            emotion: self.emotion.clone(),
             candidates: Some(self.candidates),
             filter: Some(!self.no_filter),
             ..ReplyOptions::default()

@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use burn::tensor::DType;
 use model_core::file::{self, Precision};
 use model_core::{Card, Model};
 
-use crate::corpus::{DATA_HELP, Split};
+use crate::corpus::DATA_HELP;
 use crate::device::DeviceArgs;
 use crate::eval::{self, ControlArgs, JudgeArgs};
 use crate::terminal::{note, print};
@@ -51,9 +50,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let (device, _) = args.device.open()?;
-    let trained = models::open(&args.model, &device)?;
-    // The name comes from the file, so it must not choose the folder.
-    let named = || trained.card.name.replace(|c: char| !c.is_alphanumeric(), "-") + ".safetensors";
+    let trained = models::open_with_curve(&args.model, &device)?;
+    let named = || models::file_name(&trained) + ".safetensors";
     let out = args.out.clone().unwrap_or_else(|| named().into());
     ensure!(
         args.force || !out.exists(),
@@ -72,7 +70,7 @@ pub fn run(args: &Args) -> Result<()> {
         trained.network.quantise(&mut weights, true);
     } else if !frozen.is_empty() {
         ensure!(
-            weights.iter().all(|(name, data)| data.dtype() != DType::U8 || frozen.contains(name)),
+            trained.network.is_trainable(),
             "this model was quantised when it was exported; give its training run instead"
         );
         models::add_frozen(&card, &mut weights)?;
@@ -81,8 +79,7 @@ pub fn run(args: &Args) -> Result<()> {
     if let Some(data) = &args.data {
         let model =
             Model::from_bytes(&file::write(&card, weights.clone(), Precision::F16)?, &device)?;
-        card.figures =
-            eval::measure(&model, data, Split::Test, &args.control, &args.judge, &device)?;
+        card.figures = eval::measure(&model, data, &args.control, &args.judge, &device)?;
     }
     weights.retain(|name, _| !(args.adapter && frozen.contains(name)));
     let card = Card { adapter: args.adapter, ..card };

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use model_core::Dialogue;
+use serde::de::DeserializeOwned;
 
 use crate::files;
 
@@ -21,19 +21,21 @@ pub struct Reader {
 impl Reader {
     /// `-` is standard input.
     pub fn open(path: &Path) -> Result<Self> {
-        let (name, bytes): (_, Box<dyn Read>) = if path == "-" {
-            ("standard input".into(), Box::new(io::stdin()))
-        } else {
-            let name = path.display().to_string();
-            let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
-            (name, Box::new(file))
-        };
-        Ok(Self {
-            name,
-            source: BufReader::with_capacity(1 << 16, Box::new(files::decoded(bytes))),
-            line: 0,
-            dialogues: 0,
-        })
+        if path == "-" {
+            return Ok(Self::new("standard input".into(), io::stdin()));
+        }
+        let name = path.display().to_string();
+        let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
+        Ok(Self::new(name, file))
+    }
+
+    pub fn new(name: String, bytes: impl Read + 'static) -> Self {
+        let source = BufReader::with_capacity(1 << 16, Box::new(files::decoded(bytes)) as _);
+        Self { name, source, line: 0, dialogues: 0 }
+    }
+
+    pub fn all<T: DeserializeOwned>(mut self, check: impl Fn(&T) -> Result<()>) -> Result<Vec<T>> {
+        std::iter::from_fn(|| self.next(&check).transpose()).collect()
     }
 
     /// How many dialogues have been read.
@@ -47,7 +49,10 @@ impl Reader {
     }
 
     /// The next dialogue, which must pass `check`. Input with no dialogue at all is an error.
-    pub fn next(&mut self, check: impl Fn(&Dialogue) -> Result<()>) -> Result<Option<Dialogue>> {
+    pub fn next<T: DeserializeOwned>(
+        &mut self,
+        check: impl Fn(&T) -> Result<()>,
+    ) -> Result<Option<T>> {
         let limit = MAX_LINE_MEGABYTES << 20;
         loop {
             let mut bytes = Vec::new();
@@ -75,7 +80,7 @@ impl Reader {
     }
 }
 
-fn parse(line: &[u8]) -> Result<Dialogue> {
+fn parse<T: DeserializeOwned>(line: &[u8]) -> Result<T> {
     let line = str::from_utf8(line)
         .map_err(|_| anyhow!("the text is not UTF-8; save the file as UTF-8"))?;
     serde_json::from_str(line.trim_end()).map_err(|error| {

@@ -62,6 +62,20 @@ pub fn open(path: &Path, device: &Device) -> Result<Model> {
     }
 }
 
+/// The same, with a run's training curve in the card.
+pub fn open_with_curve(path: &Path, device: &Device) -> Result<Model> {
+    let mut model = open(path, device)?;
+    if path.is_dir() {
+        model.card.curve = train::curve(path)?;
+    }
+    Ok(model)
+}
+
+/// The model's name comes from its file, so it must not choose a folder.
+pub fn file_name(model: &Model) -> String {
+    model.card.name.replace(|c: char| !c.is_alphanumeric(), "-")
+}
+
 /// The part of a card that can be read without building its tokeniser.
 #[derive(serde::Deserialize)]
 struct Glance {

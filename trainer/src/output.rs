@@ -174,7 +174,7 @@ impl Writer {
                 for line in &lines {
                     for (width, cell) in self.widths.iter_mut().zip(line) {
                         // One huge cell must not pad every other row.
-                        *width = cell.width().min(40).max(*width);
+                        *width = cell.width().min(44).max(*width);
                     }
                 }
                 bytes.extend(

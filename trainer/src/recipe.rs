@@ -1,20 +1,38 @@
 //! Recipes: everything that decides what a training run gives, in one TOML file.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use model_core::models::Architecture;
+use model_core::{Model, Role};
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
+use crate::corpus::Labels;
 use crate::files;
+use crate::train::Adversarial;
 
-const BUILT_IN: [(&str, &str); 5] = [
-    ("cmb", include_str!("../../recipes/cmb.toml")),
-    ("judge", include_str!("../../recipes/judge.toml")),
-    ("minilm", include_str!("../../recipes/minilm.toml")),
-    ("ncm", include_str!("../../recipes/ncm.toml")),
-    ("smollm", include_str!("../../recipes/smollm.toml")),
+macro_rules! recipes {
+    ($($name:literal),* $(,)?) => {
+        &[$(($name, include_str!(concat!("../../recipes/", $name, ".toml")))),*]
+    };
+}
+
+const BUILT_IN: &[(&str, &str)] = recipes![
+    "adversarial-explicit",
+    "adversarial-implicit",
+    "clayer",
+    "cmb",
+    "cost-sensitive",
+    "judge",
+    "minilm",
+    "minilm-polish",
+    "ncm",
+    "ncm-emotion",
+    "smollm",
+    "smollm-polish",
+    "tanaka",
+    "ulayer",
 ];
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -23,20 +41,28 @@ pub struct Recipe {
     pub name: String,
     /// What `--data` defaults to: a corpus's name, or a path from the current folder.
     pub data: String,
+    #[serde(default)]
+    pub labels: Labels,
+    /// Whether a generator writes under each turn's emotion as well as its act.
+    #[serde(default)]
+    pub emotions: bool,
+    /// A trained model to carry on from, with its own sizes and tokeniser.
+    pub from: Option<PathBuf>,
     /// From scratch: the words kept, besides the special tokens.
     pub vocabulary: Option<usize>,
     /// The checkpoint to fine-tune: its name on Hugging Face, or a folder.
     pub base: Option<String>,
     pub added: Option<Added>,
-    pub model: Architecture,
+    pub model: Option<Architecture>,
     pub training: Training,
+    pub adversarial: Option<Adversarial>,
 }
 
 /// More dialogues to train on, which may end in several replies.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Added {
-    /// `everyday`, or the path of a JSON Lines file.
+    /// `everyday`, `sendable`, or the path of a JSON Lines file.
     pub data: String,
     /// In each epoch.
     pub passes: f64,
@@ -72,6 +98,14 @@ pub struct Training {
     /// From 0, where every turn counts alike, to 1, where every act does.
     #[serde(default)]
     pub balance: f64,
+    /// The exponent of the focal loss.
+    #[serde(default)]
+    pub focus: f64,
+    /// From 0 to 1: how much of the acts' frequencies the model's answers leave out.
+    #[serde(default)]
+    pub logit_adjustment: f64,
+    #[serde(default)]
+    pub keep: Keep,
     /// How many of the commonest tokens a generator always chooses between; all, if left out.
     pub output_tokens: Option<usize>,
     /// Whether to fit the temperatures of a tagger and predictor on the validation dialogues.
@@ -80,6 +114,17 @@ pub struct Training {
     /// The most dialogues to validate on.
     pub validation_dialogues: Option<usize>,
     pub validations_per_epoch: usize,
+}
+
+/// Which of its validated models a run keeps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Keep {
+    /// By accuracy or perplexity.
+    #[default]
+    Best,
+    MacroF1,
+    Last,
 }
 
 fn one() -> f64 {
@@ -95,34 +140,23 @@ pub enum Schedule {
 }
 
 impl Recipe {
-    /// `source` is a built-in name or a path.
-    pub fn load(source: &Path, preset: Option<&str>) -> Result<Self> {
-        let text = match BUILT_IN.iter().find(|(name, _)| source == *name) {
-            Some((_, text)) => text.to_string(),
-            None if source.exists() => {
-                String::from_utf8(files::read(source)?).context("the recipe is not UTF-8")?
-            }
-            None => bail!(
-                "{} is neither a file nor a built-in recipe ({})",
-                source.display(),
-                BUILT_IN.map(|(name, _)| name).join(", ")
-            ),
-        };
-        Self::parse(&text, preset).with_context(|| format!("recipe {}", source.display()))
+    /// `source` is a built-in name or a path. Each preset changes what the one before it left.
+    pub fn load(source: &Path, presets: &[String]) -> Result<Self> {
+        Self::from_table(table(source, 0)?, presets)
+            .with_context(|| format!("recipe {}", source.display()))
     }
 
-    fn parse(text: &str, preset: Option<&str>) -> Result<Self> {
-        let mut table: Table = text.parse()?;
-        let mut presets: Table =
+    fn from_table(mut table: Table, chosen: &[String]) -> Result<Self> {
+        let presets: Table =
             table.remove("presets").map(Value::try_into).transpose()?.unwrap_or_default();
-        if let Some(name) = preset {
-            let Some(changes) = presets.remove(name) else {
+        for name in chosen {
+            let Some(changes) = presets.get(name) else {
                 bail!(
                     "no preset {name:?}; the presets are {:?}",
                     presets.keys().collect::<Vec<_>>()
                 );
             };
-            overlay(&mut table, changes.try_into()?);
+            overlay(&mut table, changes.clone().try_into()?);
         }
         let recipe: Self = table.try_into()?;
         recipe.check()?;
@@ -140,6 +174,7 @@ impl Recipe {
             typed_dialogues,
             unknown_acts,
             balance,
+            logit_adjustment,
             ..
         } = *training;
         let optional = [self.vocabulary, training.output_tokens, training.validation_dialogues];
@@ -158,11 +193,13 @@ impl Recipe {
         );
         ensure!(epochs <= 10_000, "epochs must be 10000 or fewer");
         ensure!(
-            [unknown_words, bare_turns, typed_dialogues, unknown_acts, balance]
+            [unknown_words, bare_turns, typed_dialogues, unknown_acts, balance, logit_adjustment]
                 .iter()
                 .all(|share| (0.0..=1.0).contains(share)),
-            "unknown_words, bare_turns, typed_dialogues, unknown_acts and balance must be from 0 to 1"
+            "unknown_words, bare_turns, typed_dialogues, unknown_acts, balance and \
+             logit_adjustment must be from 0 to 1"
         );
+        ensure!((0.0..=10.0).contains(&training.focus), "focus must be from 0 to 10");
         ensure!(self.training.learning_rate > 0.0, "learning_rate must be more than 0");
         ensure!(
             training.base_learning_rate.is_none_or(|rate| rate >= 0.0),
@@ -173,22 +210,63 @@ impl Recipe {
             passes.chain([training.passes]).all(|passes| (0.0..=100.0).contains(&passes)),
             "passes must be from 0 to 100"
         );
-        if self.base.is_some() {
+        ensure!(self.training.weight_decay >= 0.0, "weight_decay must be 0 or more");
+        ensure!(
+            self.from.is_none()
+                || (self.model.is_none() && self.base.is_none() && self.vocabulary.is_none()),
+            "`from` brings its own model and tokeniser, so model, base and vocabulary do not apply"
+        );
+        self.adversarial.as_ref().map_or(Ok(()), |adversarial| adversarial.check(self))
+    }
+
+    /// Refuses the settings that would do nothing to `model`.
+    pub fn check_fit(&self, model: &Model) -> Result<()> {
+        let Training { unknown_words, bare_turns, unknown_acts, balance, .. } = self.training;
+        let Training { focus, logit_adjustment, keep, output_tokens, .. } = self.training;
+        let (fine_tuned, generator) = (model.card.base.is_some(), model.is(Role::Generator));
+        if fine_tuned {
             ensure!(
                 self.vocabulary.is_none() && unknown_words + bare_turns == 0.0,
                 "a checkpoint has its own tokeniser, so vocabulary, unknown_words and bare_turns do not apply"
             );
         } else {
             ensure!(
-                self.added.is_none()
-                    && unknown_acts + balance == 0.0
-                    && training.output_tokens.is_none(),
-                "added, unknown_acts, balance and output_tokens apply only to a recipe with a base"
+                self.added.is_none() && unknown_acts == 0.0 && output_tokens.is_none(),
+                "added, unknown_acts and output_tokens apply only to a model with a base"
             );
+            ensure!(!generator || balance == 0.0, "balance does not apply to an ncm");
         }
-        ensure!(self.training.weight_decay >= 0.0, "weight_decay must be 0 or more");
+        ensure!(
+            !generator || (focus + logit_adjustment == 0.0 && keep != Keep::MacroF1),
+            "focus, logit_adjustment and keeping by macro-F1 do not apply to a generator"
+        );
+        ensure!(
+            generator || self.adversarial.is_none(),
+            "adversarial training needs a generator, and {} is none",
+            model.card.name
+        );
         Ok(())
     }
+}
+
+/// A recipe's keys, over those of the recipe that it `extends`. `depth` others extend it in turn.
+fn table(source: &Path, depth: usize) -> Result<Table> {
+    let text = match BUILT_IN.iter().find(|(name, _)| source == *name) {
+        Some((_, text)) => text.to_string(),
+        None if source.exists() => files::read_text(source)?,
+        None => bail!(
+            "{} is neither a file nor a built-in recipe ({})",
+            source.display(),
+            BUILT_IN.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+        ),
+    };
+    let mut own: Table = text.parse().with_context(|| format!("recipe {}", source.display()))?;
+    let Some(parent) = own.remove("extends") else { return Ok(own) };
+    ensure!(depth < 16, "{} extends itself", source.display());
+    let mut all =
+        table(parent.as_str().context("extends must name a recipe")?.as_ref(), depth + 1)?;
+    overlay(&mut all, own);
+    Ok(all)
 }
 
 fn overlay(base: &mut Table, changes: Table) {
@@ -218,22 +296,34 @@ mod tests {
 
     #[test]
     fn a_preset_changes_only_what_it_names() {
-        let [default, paper] =
-            [None, Some("paper")].map(|preset| Recipe::load("cmb".as_ref(), preset).unwrap());
+        let [default, paper] = [&[][..], &["paper".into()]]
+            .map(|presets| Recipe::load("cmb".as_ref(), presets).unwrap());
         assert_eq!((paper.vocabulary, paper.training.learning_rate), (Some(20_000), 5e-5));
         assert_ne!(paper.model, default.model);
         assert_eq!(paper.training.seed, default.training.seed);
     }
 
     #[test]
+    fn every_built_in_recipe_loads_with_each_of_its_presets() {
+        for (name, _) in BUILT_IN {
+            assert_eq!(Recipe::load(name.as_ref(), &[]).unwrap().name, *name);
+            let presets = table(name.as_ref(), 0).unwrap().remove("presets");
+            for preset in presets.iter().flat_map(|presets| presets.as_table().unwrap().keys()) {
+                Recipe::load(name.as_ref(), std::slice::from_ref(preset)).unwrap();
+            }
+        }
+    }
+
+    #[test]
     fn a_misspelt_key_is_refused() {
-        let error = Recipe::parse(&BUILT_IN[0].1.replace("hidden", "hiden"), None).unwrap_err();
+        let misspelt = include_str!("../../recipes/cmb.toml").replace("hidden", "hiden");
+        let error = Recipe::from_table(misspelt.parse().unwrap(), &[]).unwrap_err();
         assert!(error.to_string().contains("unknown field `hiden`"), "{error}");
     }
 
     #[test]
     fn the_linear_schedule_rises_then_falls() {
-        let training = Recipe::load("ncm".as_ref(), None).unwrap().training;
+        let training = Recipe::load("ncm".as_ref(), &[]).unwrap().training;
         assert_eq!([0, 9, 500, 999].map(|done| training.pace(done, 1000)), [0.05, 0.5, 0.5, 0.001]);
     }
 }

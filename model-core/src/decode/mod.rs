@@ -11,7 +11,7 @@ use rand::{RngExt, SeedableRng};
 use serde::Deserialize;
 
 use crate::model::read;
-use crate::models::Decoder;
+use crate::models::{Decoder, Tokenised};
 use crate::ops::log_sum_exp;
 use crate::text::{Token, Tokeniser};
 use crate::{Error, Model, Result, Role, Turn};
@@ -42,6 +42,8 @@ pub struct Settings {
     pub seed: u64,
     /// Text that every reply continues, even from the middle of a word.
     pub starts_with: String,
+    /// For a generator that was trained on emotions; its first, if none.
+    pub emotion: Option<String>,
     /// For reranking: how many to write for each reply.
     pub candidates: usize,
     /// Whether to keep slurs and obscenity out.
@@ -56,6 +58,7 @@ impl Default for Settings {
             temperature: 0.7,
             seed: 0,
             starts_with: String::new(),
+            emotion: None,
             candidates: 6,
             filter: true,
         }
@@ -76,6 +79,7 @@ struct Hypothesis {
 /// A reply that has ended, or was cut off.
 pub struct Candidate {
     pub text: String,
+    pub tokens: Vec<Token>,
     /// The log-probability of the tokens that were chosen, with guidance added.
     pub score: f32,
 }
@@ -108,8 +112,6 @@ impl Model {
         requests: &[(usize, usize)],
         settings: &Settings,
     ) -> Result<Replies> {
-        let generator =
-            self.network.abilities().generator().ok_or(Error::MissingRole(Role::Generator))?;
         let histories: Vec<_> = histories
             .iter()
             .map(|turns| self.tokenise_latest(turns.as_ref()))
@@ -119,13 +121,27 @@ impl Model {
             let tokens = histories[history].iter().flat_map(|turn| &turn.tokens);
             tokens.fold(act as u64, |key, &token| mix(key, token.into()))
         });
+        self.begin_keyed(&histories, requests, keys, settings)
+    }
+
+    /// The same, with a key for each request, which with the seed decides its random numbers.
+    pub fn begin_keyed(
+        &self,
+        histories: &[Tokenised],
+        requests: &[(usize, usize)],
+        keys: impl Iterator<Item = u64>,
+        settings: &Settings,
+    ) -> Result<Replies> {
+        let generator =
+            self.network.abilities().generator().ok_or(Error::MissingRole(Role::Generator))?;
+        let emotion = settings.emotion.as_ref().map_or(Ok(0), |name| self.card.emotion(name))?;
         let acts = self.card.acts.count();
         let stride = if settings.guidance > 0.0 { acts.min(1 + guidance::MAX_RIVALS) } else { 1 };
         let rows: Vec<_> = (requests.iter())
             .flat_map(|&(history, act)| (act..act + stride).map(move |act| (history, act % acts)))
             .collect();
         Replies::new(
-            generator.begin(&histories, &rows, &self.cache),
+            generator.begin(histories, &rows, emotion, &self.cache),
             stride,
             &self.card.tokeniser,
             keys,
@@ -224,6 +240,7 @@ impl Replies {
     pub fn candidates(&self) -> Vec<Vec<Candidate>> {
         let candidate = |(_, ended): &(usize, Hypothesis)| Candidate {
             text: self.wording.render(&ended.tokens),
+            tokens: ended.tokens.clone(),
             score: ended.score,
         };
         self.searches.iter().map(|search| search.ended.iter().map(candidate).collect()).collect()

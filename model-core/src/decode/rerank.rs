@@ -65,7 +65,7 @@ mod tests {
     fn pick(candidates: &[(&str, f32, f32)], fits: [f32; 2], taken: &[&str]) -> usize {
         let written: Vec<_> = candidates
             .iter()
-            .map(|&(text, score, _)| Candidate { text: text.into(), score })
+            .map(|&(text, score, _)| Candidate { text: text.into(), tokens: Vec::new(), score })
             .collect();
         let verdicts = candidates.iter().zip(fits).map(|(&(.., probability), fit)| {
             Some(Verdict { probability, accepted: probability > 0.5, fit })

@@ -1,13 +1,11 @@
-//! Miyagi and Endo's two attention layers.
+//! Miyagi and Endo's attention over words.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use burn::nn::{
-    Dropout, DropoutConfig, Gru, GruConfig, LayerNorm, LayerNormConfig, Linear, LinearConfig,
-};
+use burn::nn::{Dropout, DropoutConfig, LayerNorm, LayerNormConfig, Linear, LinearConfig};
 use burn::prelude::*;
-use burn::tensor::activation::{relu, softmax, tanh};
+use burn::tensor::activation::{relu, softmax};
 
 use super::{Packed, select_rows};
 use crate::ops::sequence_max;
@@ -40,9 +38,7 @@ impl WordAttention {
     /// `[words, input]` → `[turns, hidden]`.
     pub fn forward(&self, words: Tensor<2>, turns: &Packed) -> Tensor<2> {
         let device = words.device();
-        let positions = position_encoding(turns, words.dims()[1], &device);
-        let words = self.dropout.forward(self.norm.forward(words + positions));
-        let projected = [&self.query, &self.key, &self.value].map(|l| l.forward(words.clone()));
+        let (words, projected) = self.project(words, turns);
 
         // Turns of like length attend together, so little of the work is padding.
         let mut groups: BTreeMap<usize, Vec<Range<usize>>> = BTreeMap::new();
@@ -60,6 +56,24 @@ impl WordAttention {
         let attended = select_rows(Tensor::cat(attended, 0), homes); // [words, hidden]
         sequence_max(relu(attended + self.skip.forward(words)), turns.offsets(&device))
     }
+
+    /// For one turn, each word's share of the attention: `[words]`.
+    pub fn received(&self, words: Tensor<2>, turn: &Packed) -> Tensor<1> {
+        let (_, [queries, keys, _]) = self.project(words, turn);
+        softmax(scores(queries, keys), 1).mean_dim(0).reshape([-1])
+    }
+
+    /// The words in their places, and their queries, keys and values.
+    fn project(&self, words: Tensor<2>, turns: &Packed) -> (Tensor<2>, [Tensor<2>; 3]) {
+        let positions = position_encoding(turns, words.dims()[1], &words.device());
+        let words = self.dropout.forward(self.norm.forward(words + positions));
+        (words.clone(), [&self.query, &self.key, &self.value].map(|l| l.forward(words.clone())))
+    }
+}
+
+fn scores<const D: usize>(queries: Tensor<D>, keys: Tensor<D>) -> Tensor<D> {
+    let scale = (keys.dims()[D - 1] as f32).sqrt();
+    queries.matmul(keys.transpose()) / scale
 }
 
 /// Scaled dot-product attention within each span, padded to `length`: `[spans * length, hidden]`.
@@ -73,8 +87,7 @@ fn attend(projected: &[Tensor<2>; 3], spans: &[Range<usize>], length: usize) -> 
     });
     let mask: Vec<f32> = slots().map(|(row, end)| if row < end { 0.0 } else { -1e9 }).collect();
     let mask = Tensor::from_data(TensorData::new(mask, [count, 1, length]), &keys.device());
-    let scores = queries.matmul(keys.transpose()) / (hidden as f32).sqrt() + mask;
-    softmax(scores, 2).matmul(values).reshape([count * length, hidden])
+    softmax(scores(queries, keys) + mask, 2).matmul(values).reshape([count * length, hidden])
 }
 
 /// Vaswani et al.'s sinusoids for each word's place in its turn, at the scale of the embeddings.
@@ -91,50 +104,4 @@ fn position_encoding(turns: &Packed, width: usize, device: &Device) -> Tensor<2>
     }
     let table = Tensor::from_data(TensorData::new(table, [longest, width]), device);
     select_rows(table, turns.spans().flat_map(|span| 0..span.len()))
-}
-
-/// The Clayer: a GRU whose input is an attention-weighted mix of the new vector and its own
-/// previous state, scored as in Raheja and Tetreault (2019).
-#[derive(Module, Debug)]
-pub struct ContextAttention {
-    from_input: Linear,
-    from_state: Linear,
-    scores: Linear,
-    gru: Gru,
-}
-
-impl ContextAttention {
-    pub fn new(hidden: usize, device: &Device) -> Self {
-        Self {
-            from_input: LinearConfig::new(hidden, hidden).init(device),
-            from_state: LinearConfig::new(hidden, hidden).with_bias(false).init(device),
-            scores: LinearConfig::new(hidden, 2).init(device),
-            gru: GruConfig::new(hidden, hidden, true).init(device),
-        }
-    }
-
-    /// Reads the `turns` (`[turns, hidden]`) of each window. Returns a state for each item of
-    /// `windows`: `[items, hidden]`.
-    pub fn forward(&self, turns: Tensor<2>, windows: &Packed) -> Tensor<2> {
-        let (count, hidden) = (windows.count(), turns.dims()[1]);
-        let projected = self.from_input.forward(turns.clone());
-        let mut state = Tensor::zeros([count, hidden], &turns.device());
-        let mut states = Vec::new();
-        for step in 0..windows.spans().map(|span| span.len()).max().unwrap_or(0) {
-            // A short window repeats its last turn; those states are never picked below.
-            let now =
-                || windows.spans().map(|span| windows.items[(span.start + step).min(span.end - 1)]);
-            let joint =
-                select_rows(projected.clone(), now()) + self.from_state.forward(state.clone());
-            let weights = softmax(self.scores.forward(tanh(joint)), 1); // [windows, 2]
-            let mixed = select_rows(turns.clone(), now()) * weights.clone().narrow(1, 0, 1)
-                + state.clone() * weights.narrow(1, 1, 1);
-            state = self.gru.forward(mixed.unsqueeze_dim(1), Some(state)).reshape([count, hidden]);
-            states.push(state.clone());
-        }
-        let picks = windows.spans().enumerate();
-        let picks =
-            picks.flat_map(|(window, span)| (0..span.len()).map(move |step| step * count + window));
-        select_rows(Tensor::cat(states, 0), picks)
-    }
 }

@@ -3,6 +3,7 @@
 use std::iter::repeat_n;
 
 use burn::prelude::*;
+use burn::tensor::activation::softmax;
 use serde::{Deserialize, Serialize};
 
 use super::{Matrix, Norm, Packed, Storage};
@@ -129,6 +130,23 @@ impl BertConfig {
 impl BertEncoder {
     /// `[tokens, hidden]`.
     pub fn forward(&self, tokens: &Packed) -> Tensor<2> {
+        self.through(&self.layers, tokens)
+    }
+
+    /// For one sequence, each token's share of the last layer's attention: `[tokens]`.
+    pub fn attention_received(&self, tokens: &Packed) -> Tensor<1> {
+        let (last, earlier) = self.layers.split_last().expect("an encoder has a layer");
+        let all = last.attend.forward(self.through(earlier, tokens));
+        let (count, hidden) = (all.dims()[0], all.dims()[1] / 3);
+        let [queries, keys] = [0, hidden].map(|first| {
+            let shape = [count, hidden / self.head_size, self.head_size];
+            all.clone().narrow(1, first, hidden).reshape(shape).swap_dims(0, 1)
+        }); // [heads, tokens, head_size]
+        let scores = queries.matmul(keys.transpose()) / (self.head_size as f32).sqrt();
+        softmax(scores, 2).mean_dim(0).mean_dim(1).reshape([count])
+    }
+
+    fn through(&self, layers: &[Layer], tokens: &Packed) -> Tensor<2> {
         let positions = self.positions.rows(tokens.spans().flat_map(|span| 0..span.len()));
         let visible: Visible =
             tokens.spans().flat_map(|span| repeat_n(vec![span.clone()], span.len())).collect();
@@ -136,7 +154,7 @@ impl BertEncoder {
         let mut x =
             drop(self.norm.forward(self.tokens.rows(tokens.items.iter().copied()) + positions));
         let hidden = x.dims()[1];
-        for layer in &self.layers {
+        for layer in layers {
             let all = layer.attend.forward(x.clone()); // [tokens, 3 * hidden]
             let (queries, keys) =
                 (all.clone().narrow(1, 0, hidden), all.narrow(1, hidden, 2 * hidden));

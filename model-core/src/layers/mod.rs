@@ -2,6 +2,7 @@
 
 mod attention;
 mod bert;
+mod gru;
 mod hierarchy;
 mod llama;
 mod matrix;
@@ -9,8 +10,9 @@ mod norm;
 mod packed;
 mod sru;
 
-pub use attention::{ContextAttention, WordAttention};
+pub use attention::WordAttention;
 pub use bert::{BertConfig, BertEncoder};
+pub use gru::{ContextGru, WordGru};
 pub use hierarchy::{Hierarchy, HierarchyConfig};
 pub use llama::{Adapter, KeyCache, LlamaConfig, LlamaDecoder, Placement};
 pub use matrix::{Matrix, Storage, random, zeros};

@@ -29,6 +29,9 @@ pub struct Config {
     pub dropout: f64,
     /// The weight in the loss of picking out the true next turn.
     pub fit_weight: f32,
+    /// Whether it can be told if the speaker is about to change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub next_speaker: bool,
     pub bits: u8,
     /// For the common tokens, and for the rest.
     pub embedding_bits: [u8; 2],
@@ -49,6 +52,7 @@ pub struct Bert {
     acts: Param<Tensor<2>>,
     act_context: Sru,
     next_hidden: Matrix,
+    next_speakers: Option<Param<Tensor<2>>>,
     next_output: Param<Tensor<2>>,
     expect: Matrix,
     marks: [usize; 2],
@@ -80,6 +84,7 @@ impl Config {
             acts: random(hidden, counts.acts + 1, device),
             act_context: Sru::new(hidden, hidden, 1, dropout, device),
             next_hidden: matrix(hidden, width + 3 * hidden),
+            next_speakers: self.next_speaker.then(|| random(hidden, 2, device)),
             next_output: random(counts.acts, hidden, device),
             expect: matrix(width, width + hidden),
             marks: [counts.start, counts.end].map(|token| token as usize),
@@ -124,11 +129,13 @@ impl Bert {
     /// What the encoder makes of each token of each turn and of the marks round it, `[tokens,
     /// width]`, and where each turn stands.
     pub fn token_states(&self, turns: &[&[Token]]) -> (Tensor<2>, Vec<Range<usize>>) {
-        let [start, end] = self.marks;
-        let tokens: Packed = (turns.iter())
-            .map(|turn| once(start).chain(turn.iter().map(|&token| token as usize)).chain([end]))
-            .collect();
+        let tokens = self.marked(turns);
         (self.base.forward(&tokens), tokens.spans().collect())
+    }
+
+    fn marked(&self, turns: &[&[Token]]) -> Packed {
+        let [start, end] = self.marks;
+        turns.iter().map(|turn| once(start).chain(turn.iter().map(|&token| token as usize)).chain([end])).collect()
     }
 
     /// The mean of each turn's tokens: `[turns, width]`.
@@ -181,8 +188,12 @@ impl Bert {
         let states = self.act_context.forward(reading.features.clone() + acts.clone(), &reading.windows.turns);
         let before = Reading::before(&reading.windows, states.clone());
         let joined = reading.by_turn(Tensor::cat(vec![reading.vectors.clone(), acts, states, before], 1));
-        let features = dropout(gelu(self.next_hidden.forward(joined)), self.dropout);
-        linear(features, self.next_output.val(), None)
+        let mut features = self.next_hidden.forward(joined);
+        if let Some(weights) = &self.next_speakers {
+            let flags = turns.iter().flat_map(|turn| turn.next_speaker_flags()).collect();
+            features = features + linear(floats(flags, 2, &device), weights.val(), None);
+        }
+        linear(dropout(gelu(features), self.dropout), self.next_output.val(), None)
     }
 
     /// For each of `turns`, a vector whose product with a unit turn vector says how well that turn
@@ -217,6 +228,14 @@ impl Predictor for Bert {
     fn needs_acts(&self) -> bool {
         false
     }
+
+    fn reads_next_speaker(&self) -> bool {
+        self.next_speakers.is_some()
+    }
+
+    fn attention(&self, tokens: &[Token]) -> Option<Tensor<1>> {
+        Some(self.base.attention_received(&self.marked(&[tokens])).narrow(0, 1, tokens.len()))
+    }
 }
 
 impl Abilities for Bert {
@@ -235,9 +254,7 @@ impl Abilities for Bert {
         let branches = &super::last_turns(&clean)[batch.clean.len()..];
         let act_loss = |logits, turns: &[usize], back: usize| {
             let logits = select_rows(logits, turns.iter().map(|turn| turn - back));
-            let weights: Vec<_> = turns.iter().map(|&turn| batch.weight(acts[turn])).collect();
-            let losses = cross_entropy(logits, indices(turns.iter().map(|&turn| acts[turn]), &device));
-            (losses * Tensor::from_data(weights.as_slice(), &device)).mean()
+            batch.costs.losses(logits, &turns.iter().map(|&turn| acts[turn]).collect::<Vec<_>>()).mean()
         };
         let tagged: Vec<_> = (0..count).chain(branches.iter().copied()).collect();
         let mut loss = act_loss(reading.by_turn(reading.tags.clone()), &tagged, 0);

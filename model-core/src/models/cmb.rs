@@ -1,5 +1,7 @@
-//! Miyagi and Endo's Cmb predictor: self-attention over each turn's words (the Ulayer), and
-//! attentive GRUs over the turns and over their acts (the Clayer).
+//! Tanaka et al.'s predictor, with GRUs over words, turns and acts, and Miyagi and Endo's two
+//! changes to it: self-attention over the words (Ulayer) and attentive GRUs (Clayer). Cmb has both.
+
+use std::iter::once;
 
 use burn::nn::{Dropout, DropoutConfig, Embedding, Linear, LinearConfig};
 use burn::prelude::*;
@@ -8,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Abilities, Batch, Cache, Counts, Predictor, Tokenised, TokenisedTurn, check_sizes, packed_words};
 use crate::Result;
-use crate::layers::{ContextAttention, Windows, WordAttention, embedding, indices, look_up, select_rows};
-use crate::ops::cross_entropy;
+use crate::layers::{ContextGru, Windows, WordAttention, WordGru, embedding, floats, look_up, select_rows};
+use crate::text::Token;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -21,37 +23,58 @@ pub struct Config {
     /// Turns read before the one that is predicted.
     pub history: usize,
     pub dropout: f64,
+    #[serde(default = "yes")]
+    pub word_attention: bool,
+    #[serde(default = "yes")]
+    pub context_attention: bool,
+    /// Whether it can be told if the speaker is about to change.
+    #[serde(default)]
+    pub next_speaker: bool,
+}
+
+fn yes() -> bool {
+    true
 }
 
 #[derive(Module, Debug)]
 pub struct Cmb {
     words: Embedding,
     acts: Embedding,
-    utterance: WordAttention,
+    /// It has this or `word_gru`.
+    utterance: Option<WordAttention>,
+    word_gru: Option<WordGru>,
     with_speaker: Linear,
-    turn_context: ContextAttention,
-    act_context: ContextAttention,
+    turn_context: ContextGru,
+    act_context: ContextGru,
     dense: Linear,
     output: Linear,
     dropout: Dropout,
     window: usize,
+    next_speaker: bool,
+}
+
+/// Whether the speaker has changed, and perhaps two on whether it is about to.
+fn flag_count(next_speaker: bool) -> usize {
+    if next_speaker { 3 } else { 1 }
 }
 
 impl Config {
     pub(super) fn init(&self, counts: Counts, device: &Device) -> Result<Cmb> {
-        let Self { word_embedding, hidden, act_embedding, history, dropout } = *self;
+        let Self { word_embedding, hidden, act_embedding, history, dropout, word_attention, context_attention, next_speaker } = *self;
         check_sizes(&[word_embedding, hidden, act_embedding], &[history], dropout)?;
         Ok(Cmb {
             words: embedding(counts.tokens, word_embedding, device),
             acts: embedding(counts.acts, act_embedding, device),
-            utterance: WordAttention::new(word_embedding, hidden, dropout, device),
-            with_speaker: LinearConfig::new(hidden + 1, hidden).init(device),
-            turn_context: ContextAttention::new(hidden, device),
-            act_context: ContextAttention::new(act_embedding, device),
+            utterance: word_attention.then(|| WordAttention::new(word_embedding, hidden, dropout, device)),
+            word_gru: (!word_attention).then(|| WordGru::new(word_embedding, hidden, device)),
+            with_speaker: LinearConfig::new(hidden + flag_count(next_speaker), hidden).init(device),
+            turn_context: ContextGru::new(hidden, context_attention, device),
+            act_context: ContextGru::new(act_embedding, context_attention, device),
             dense: LinearConfig::new(hidden + act_embedding, hidden).init(device),
             output: LinearConfig::new(hidden, counts.acts).init(device),
             dropout: DropoutConfig::new(dropout).init(),
             window: history,
+            next_speaker,
         })
     }
 }
@@ -60,14 +83,17 @@ impl Cmb {
     /// A prediction at each turn of each window: `[window items, acts]`.
     fn forward(&self, dialogues: &[Tokenised]) -> (Tensor<2>, Windows) {
         let turns = || dialogues.iter().flatten();
-        let tokens = packed_words(dialogues);
+        let tokens = packed_words(turns());
         let words = look_up(&self.words, tokens.items.iter().copied());
-        let vectors = self.dropout.forward(self.utterance.forward(words, &tokens)); // [turns, hidden]
+        let vectors = match (&self.utterance, &self.word_gru) {
+            (Some(attention), _) => attention.forward(words, &tokens),
+            (None, gru) => gru.as_ref().expect("it has one of the two").forward(self.dropout.forward(words), &tokens),
+        }; // [turns, hidden]
 
-        // The flag looks back: a live page cannot know who will speak next.
-        let flags: Vec<f32> = turns().map(|turn| f32::from(turn.new_speaker)).collect();
-        let flags = Tensor::from_data(TensorData::new(flags, [tokens.count(), 1]), &vectors.device());
-        let vectors = self.with_speaker.forward(Tensor::cat(vec![vectors, flags], 1));
+        let count = flag_count(self.next_speaker);
+        let flags = turns().flat_map(|turn| once(f32::from(turn.new_speaker)).chain(turn.next_speaker_flags()).take(count));
+        let flags = floats(flags.collect(), count, &vectors.device());
+        let vectors = self.with_speaker.forward(Tensor::cat(vec![self.dropout.forward(vectors), flags], 1));
         let acts = look_up(&self.acts, turns().map(TokenisedTurn::known_act));
 
         let windows = Windows::new(dialogues.iter().map(Vec::len), self.window);
@@ -85,6 +111,16 @@ impl Predictor for Cmb {
         let (logits, windows) = self.forward(dialogues);
         select_rows(logits, windows.fullest)
     }
+
+    fn reads_next_speaker(&self) -> bool {
+        self.next_speaker
+    }
+
+    fn attention(&self, tokens: &[Token]) -> Option<Tensor<1>> {
+        let turn = packed_words(once(&TokenisedTurn { tokens: tokens.into(), ..TokenisedTurn::default() }));
+        let received = self.utterance.as_ref()?.received(look_up(&self.words, turn.items.iter().copied()), &turn);
+        Some(received.narrow(0, 0, tokens.len()))
+    }
 }
 
 impl Abilities for Cmb {
@@ -98,7 +134,7 @@ impl Abilities for Cmb {
         let mut uses = vec![0.0f32; next.len()];
         items.iter().for_each(|&turn| uses[turn] += 1.0);
         let weights: Vec<f32> = items.iter().map(|&turn| uses[turn].recip()).collect();
-        let losses = cross_entropy(logits, indices(items.iter().map(|&turn| next[turn]), &device));
+        let losses = batch.costs.losses(logits, &items.iter().map(|&turn| next[turn]).collect::<Vec<_>>());
         (losses * Tensor::from_data(weights.as_slice(), &device)).sum() / next.len() as f32
     }
 

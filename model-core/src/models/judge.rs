@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Abilities, Batch, Cache, Counts, Tagger, Tokenised, TokenisedTurn, check_sizes};
 use crate::Result;
-use crate::layers::{Hierarchy, HierarchyConfig, embedding, indices};
-use crate::ops::cross_entropy;
+use crate::layers::{Hierarchy, HierarchyConfig, embedding};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -35,6 +34,11 @@ pub struct Judge {
 
 impl Config {
     pub(super) fn init(&self, counts: Counts, device: &Device) -> Result<Judge> {
+        self.init_with(counts, 0, device)
+    }
+
+    /// The dense layer takes `more` inputs besides the encoder's.
+    pub(super) fn init_with(&self, counts: Counts, more: usize, device: &Device) -> Result<Judge> {
         let Self { word_embedding, hidden, layers, dense, history, dropout } = *self;
         check_sizes(&[word_embedding, hidden, dense], &[layers, history], dropout)?;
         let window = history + 1;
@@ -42,7 +46,7 @@ impl Config {
         Ok(Judge {
             words: embedding(counts.tokens, word_embedding, device),
             encoder: Hierarchy::new(encoder, device),
-            dense: LinearConfig::new(2 * hidden, dense).init(device),
+            dense: LinearConfig::new(2 * hidden + more, dense).init(device),
             output: LinearConfig::new(dense, counts.acts).init(device),
             dropout: DropoutConfig::new(dropout).init(),
             window,
@@ -50,20 +54,28 @@ impl Config {
     }
 }
 
-impl Tagger for Judge {
-    fn tag(&self, dialogues: &[Tokenised], _: &Cache) -> Tensor<2> {
-        let turns = self.encoder.forward(&self.words, dialogues); // [turns, 2 * hidden]
+impl Judge {
+    /// `[branches, 2 * hidden]`.
+    pub(super) fn read_branches(&self, batch: &Batch) -> Tensor<2> {
+        self.encoder.forward_replies(&self.words, &batch.noisy, &batch.branches)
+    }
+
+    pub(super) fn classify(&self, turns: Tensor<2>) -> Tensor<2> {
         let dense = relu(self.dense.forward(self.dropout.forward(turns)));
         self.output.forward(self.dropout.forward(dense))
     }
 }
 
+impl Tagger for Judge {
+    fn tag(&self, dialogues: &[Tokenised], _: &Cache) -> Tensor<2> {
+        self.classify(self.encoder.forward(&self.words, dialogues))
+    }
+}
+
 impl Abilities for Judge {
     fn loss(&self, batch: &Batch) -> Tensor<1> {
-        let logits = self.tag(&batch.noisy, &Cache::default());
-        let acts = batch.clean.iter().flatten().map(TokenisedTurn::known_act);
-        let acts = indices(acts, &logits.device());
-        cross_entropy(logits, acts).mean()
+        let acts: Vec<_> = batch.clean.iter().flatten().map(TokenisedTurn::known_act).collect();
+        batch.costs.losses(self.tag(&batch.noisy, &Cache::default()), &acts).mean()
     }
 
     fn window(&self) -> usize {

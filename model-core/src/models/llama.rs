@@ -199,7 +199,7 @@ impl Decoder for Branches {
 }
 
 impl Generator for Llama {
-    fn begin(&self, histories: &[Tokenised], requests: &[(usize, usize)], kept: &Cache) -> Box<dyn Decoder> {
+    fn begin(&self, histories: &[Tokenised], requests: &[(usize, usize)], _: usize, kept: &Cache) -> Box<dyn Decoder> {
         let rows = |turns: &Tokenised| turns.iter().enumerate().flat_map(|(at, turn)| self.rows(turn, at == 0)).collect();
         let histories: Vec<Vec<Row>> = histories.iter().map(rows).collect();
         let (cached, mut cache) = kept.keys_of(&histories[0]);
@@ -224,6 +224,10 @@ impl Generator for Llama {
         self.losses(&Batch::plain(dialogues.to_vec())).expect("a dialogue has two turns").0
     }
 
+    fn branch_surprise(&self, batch: &Batch) -> Tensor<1> {
+        self.losses(batch).expect("a batch has branches").0
+    }
+
     fn decoding(&self) -> (Method, f32) {
         (Method::Rerank, 0.0)
     }
@@ -234,7 +238,7 @@ impl Abilities for Llama {
         // Noise may have left no reply as it was written.
         let clean = || Batch { noisy: batch.clean.clone(), ..batch.clone() };
         let (losses, targets) = self.losses(batch).or_else(|| self.losses(&clean())).expect("a batch has replies");
-        let weights: Vec<_> = targets.iter().map(|target| batch.weight(target.act)).collect();
+        let weights: Vec<_> = targets.iter().map(|target| batch.costs.weight(target.act)).collect();
         let total: f32 = weights.iter().sum();
         (Tensor::from_data(weights.as_slice(), &losses.device()) * losses).sum() / total
     }

@@ -1,10 +1,13 @@
 //! The networks, and the traits through which everything else knows them.
 
+mod batch;
 mod cache;
+pub mod discriminator;
 
 use burn::prelude::*;
 use serde::{Deserialize, Serialize};
 
+pub use batch::{Batch, Costs};
 pub use cache::Cache;
 
 use crate::decode::Method;
@@ -13,12 +16,15 @@ use crate::ops::BITS;
 use crate::text::{END, Token};
 use crate::{Error, Result};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct TokenisedTurn {
     pub tokens: Vec<Token>,
     pub act: Option<usize>,
+    pub emotion: Option<usize>,
     /// Whether someone else spoke the turn before. False for a dialogue's first turn.
     pub new_speaker: bool,
+    /// Whether someone else speaks the turn after, if that is known. A live page never knows.
+    pub next_speaker: Option<bool>,
 }
 
 /// A dialogue of one turn or more.
@@ -45,22 +51,31 @@ pub trait Predictor {
     fn needs_acts(&self) -> bool {
         true
     }
+
+    fn reads_next_speaker(&self) -> bool;
+
+    /// The attention that each of a turn's tokens receives, `[tokens]`, up to a factor.
+    fn attention(&self, tokens: &[Token]) -> Option<Tensor<1>>;
 }
 
 /// Writes the next turn under a chosen act.
 pub trait Generator {
     /// Begins a row for each `(history, act)` pair in `requests`, which index `histories` and the
-    /// acts.
+    /// acts. All are under one emotion, if the generator has emotions.
     fn begin(
         &self,
         histories: &[Tokenised],
         requests: &[(usize, usize)],
+        emotion: usize,
         cache: &Cache,
     ) -> Box<dyn Decoder>;
 
     /// The negative log-likelihood of each word and end of turn in every turn but a dialogue's
     /// first, given its act and the turns before it. Every dialogue has two turns or more.
     fn surprise(&self, dialogues: &[Tokenised]) -> Tensor<1>;
+
+    /// The same for the branches of `batch` alone, of which every dialogue has one or more.
+    fn branch_surprise(&self, batch: &Batch) -> Tensor<1>;
 
     /// The method and guidance that suit it.
     fn decoding(&self) -> (Method, f32) {
@@ -73,43 +88,6 @@ pub trait Decoder {
     /// Each `(row, token)` continues a row of the last step, which may be used often or dropped.
     /// Returns the logits of the token after: `[rows, vocabulary]`.
     fn step(&mut self, moves: &[(usize, Token)]) -> Tensor<2>;
-}
-
-/// Labelled dialogues, each with two turns or with branches. A network reads `noisy` and must give
-/// `clean`.
-#[derive(Clone, Default)]
-pub struct Batch {
-    pub noisy: Vec<Tokenised>,
-    pub clean: Vec<Tokenised>,
-    /// For each dialogue, some turns any of which could come next. Empty if none has any.
-    pub branches: Vec<Vec<TokenisedTurn>>,
-    /// What a turn under each act counts for in the loss. Empty if all count alike.
-    pub act_weights: Vec<f32>,
-    /// The tokens that a generator need choose between, in order, each with the number of tokens
-    /// that it stands for. They include every token in the batch.
-    pub outputs: Option<Vec<(Token, f32)>>,
-}
-
-impl Batch {
-    pub fn plain(dialogues: Vec<Tokenised>) -> Self {
-        Self { noisy: dialogues.clone(), clean: dialogues, ..Self::default() }
-    }
-
-    fn branches(&self, dialogue: usize) -> &[TokenisedTurn] {
-        self.branches.get(dialogue).map_or(&[], Vec::as_slice)
-    }
-
-    /// `dialogues`, and after them a dialogue for each branch.
-    fn with_branches(&self, dialogues: &[Tokenised]) -> Vec<Tokenised> {
-        let branched = dialogues.iter().zip(&self.branches).flat_map(|(turns, branches)| {
-            branches.iter().map(move |branch| turns.iter().chain([branch]).cloned().collect())
-        });
-        dialogues.iter().cloned().chain(branched).collect()
-    }
-
-    fn weight(&self, act: usize) -> f32 {
-        self.act_weights.get(act).copied().unwrap_or(1.0)
-    }
 }
 
 /// What every network has.
@@ -149,6 +127,7 @@ pub trait Abilities {
 pub struct Counts {
     pub tokens: usize,
     pub acts: usize,
+    pub emotions: usize,
     /// The tokens that start and end a turn.
     pub start: Token,
     pub end: Token,
@@ -241,13 +220,18 @@ pub fn word_count(turns: &[TokenisedTurn]) -> usize {
 }
 
 /// Each turn's tokens, closed by `END` so that none is empty.
-pub(crate) fn packed_words(dialogues: &[Tokenised]) -> Packed {
-    dialogues.iter().flatten().map(TokenisedTurn::closed).collect()
+pub(crate) fn packed_words<'a>(turns: impl Iterator<Item = &'a TokenisedTurn>) -> Packed {
+    turns.map(TokenisedTurn::closed).collect()
 }
 
 impl TokenisedTurn {
     fn closed(&self) -> impl Iterator<Item = usize> {
         self.tokens.iter().chain([&END]).map(|&token| token as usize)
+    }
+
+    /// Whether the speaker is known to carry on, and whether to change.
+    fn next_speaker_flags(&self) -> [f32; 2] {
+        [false, true].map(|changes| f32::from(self.next_speaker == Some(changes)))
     }
 
     fn known_act(&self) -> usize {

@@ -9,9 +9,9 @@ use burn::prelude::*;
 use burn::tensor::module::linear;
 use serde::{Deserialize, Serialize};
 
-use super::{Abilities, Batch, Cache, Counts, Decoder, Generator, Tokenised, check_sizes, last_turns};
+use super::{Abilities, Batch, Cache, Counts, Decoder, Generator, Tokenised, TokenisedTurn, check_sizes, last_turns};
 use crate::Result;
-use crate::layers::{Hierarchy, HierarchyConfig, Packed, Sru, embedding, indices, look_up, select_rows};
+use crate::layers::{Hierarchy, HierarchyConfig, Packed, Sru, embedding, indices, look_up, select_rows, zeros};
 use crate::ops::cross_entropy;
 use crate::text::{START, Token};
 
@@ -32,6 +32,8 @@ pub struct Ncm {
     /// Shared by the encoder, the decoder and the output layer.
     words: Embedding,
     acts: Embedding,
+    /// Added to the act.
+    emotions: Option<Param<Tensor<2>>>,
     encoder: Hierarchy,
     /// From the history to the first cell state of each decoder layer.
     bridges: Vec<Linear>,
@@ -51,6 +53,7 @@ impl Config {
         Ok(Ncm {
             words: embedding(counts.tokens, word_embedding, device),
             acts: embedding(counts.acts, act_embedding, device),
+            emotions: (counts.emotions > 0).then(|| zeros(counts.emotions, act_embedding, device)),
             encoder: Hierarchy::new(encoder, device),
             bridges: (0..layers).map(|_| LinearConfig::new(2 * hidden, hidden).init(device)).collect(),
             decoder: Sru::new(act_embedding + word_embedding, hidden, layers, dropout, device),
@@ -63,6 +66,9 @@ impl Config {
     }
 }
 
+/// An act and an emotion.
+type Cue = (usize, usize);
+
 impl Ncm {
     /// The decoder's first cell states, `[histories, hidden]` for each layer, from `[histories,
     /// 2 * hidden]`.
@@ -71,11 +77,15 @@ impl Ncm {
         self.bridges.iter().map(|bridge| bridge.forward(histories.clone())).collect()
     }
 
-    /// Reads each sequence of `inputs` under its act. Returns the logits of the word after each
+    /// Reads each sequence of `inputs` under its cue. Returns the logits of the word after each
     /// input, `[inputs, vocabulary]`, and the cell states.
-    fn decode(&self, inputs: &Packed, acts: &[usize], starts: Vec<Tensor<2>>) -> (Tensor<2>, Vec<Tensor<2>>) {
-        let acts = inputs.spans().zip(acts).flat_map(|(span, &act)| repeat_n(act, span.len()));
-        let joined = vec![look_up(&self.acts, acts), look_up(&self.words, inputs.items.iter().copied())];
+    fn decode(&self, inputs: &Packed, cues: &[Cue], starts: Vec<Tensor<2>>) -> (Tensor<2>, Vec<Tensor<2>>) {
+        let cues = || inputs.spans().zip(cues).flat_map(|(span, &cue)| repeat_n(cue, span.len()));
+        let mut asked = look_up(&self.acts, cues().map(|(act, _)| act));
+        if let Some(emotions) = &self.emotions {
+            asked = asked + select_rows(emotions.val(), cues().map(|(_, emotion)| emotion));
+        }
+        let joined = vec![asked, look_up(&self.words, inputs.items.iter().copied())];
         let (states, cells) = self.decoder.forward_from(Tensor::cat(joined, 1), inputs, starts);
         let states = self.norm.forward(self.to_words.forward(self.dropout.forward(states)));
         (linear(states, self.words.weight.val().transpose(), Some(self.word_bias.val())), cells)
@@ -83,48 +93,63 @@ impl Ncm {
 
     fn surprise_after(&self, heard: &[Tokenised], said: &[Tokenised]) -> Tensor<1> {
         let histories: Vec<_> = heard.iter().map(|d| d[..d.len() - 1].to_vec()).collect();
-        let starts = self.bridge(self.encoder.forward(&self.words, &histories));
-        let replies = || said.iter().flat_map(|dialogue| &dialogue[1..]);
-        let inputs: Packed = replies()
+        let replies: Vec<_> = said.iter().flat_map(|dialogue| &dialogue[1..]).collect();
+        self.surprise_at(self.encoder.forward(&self.words, &histories), &replies)
+    }
+
+    /// Each of `replies` follows a row of `histories`.
+    fn surprise_at(&self, histories: Tensor<2>, replies: &[&TokenisedTurn]) -> Tensor<1> {
+        let starts = self.bridge(histories);
+        let inputs: Packed = (replies.iter())
             .map(|reply| once(&START).chain(&reply.tokens).map(|&token| token as usize))
             .collect();
-        let acts: Vec<_> = replies().map(|reply| reply.known_act()).collect();
-        let (logits, _) = self.decode(&inputs, &acts, starts);
-        let targets = indices(replies().flat_map(|reply| reply.closed()), &logits.device());
+        let cues: Vec<_> = replies.iter().map(|reply| (reply.known_act(), reply.emotion.unwrap_or(0))).collect();
+        let (logits, _) = self.decode(&inputs, &cues, starts);
+        let targets = indices(replies.iter().flat_map(|reply| reply.closed()), &logits.device());
         cross_entropy(logits, targets)
+    }
+
+    /// A row for each of `picks`, which index `histories`.
+    fn encode(&self, histories: &[Tokenised], picks: impl Iterator<Item = usize>) -> Tensor<2> {
+        let last_turns = last_turns(histories);
+        select_rows(self.encoder.forward(&self.words, histories), picks.map(|history| last_turns[history]))
     }
 }
 
 struct Rows {
     network: Ncm,
-    acts: Vec<usize>,
+    cues: Vec<Cue>,
     cells: Vec<Tensor<2>>,
 }
 
 impl Decoder for Rows {
     fn step(&mut self, moves: &[(usize, Token)]) -> Tensor<2> {
         let rows = || moves.iter().map(|&(row, _)| row);
-        self.acts = rows().map(|row| self.acts[row]).collect();
+        self.cues = rows().map(|row| self.cues[row]).collect();
         let starts = self.cells.drain(..).map(|cells| select_rows(cells, rows())).collect();
         let inputs: Packed = moves.iter().map(|&(_, token)| [token as usize]).collect();
-        let (logits, cells) = self.network.decode(&inputs, &self.acts, starts);
+        let (logits, cells) = self.network.decode(&inputs, &self.cues, starts);
         self.cells = cells;
         logits
     }
 }
 
 impl Generator for Ncm {
-    fn begin(&self, histories: &[Tokenised], requests: &[(usize, usize)], _: &Cache) -> Box<dyn Decoder> {
-        let last_turns = last_turns(histories);
-        let encoded = self.encoder.forward(&self.words, histories);
-        let encoded = select_rows(encoded, requests.iter().map(|&(history, _)| last_turns[history]));
-        let acts = requests.iter().map(|&(_, act)| act).collect();
+    fn begin(&self, histories: &[Tokenised], requests: &[(usize, usize)], emotion: usize, _: &Cache) -> Box<dyn Decoder> {
+        let encoded = self.encode(histories, requests.iter().map(|&(history, _)| history));
+        let cues = requests.iter().map(|&(_, act)| (act, emotion)).collect();
         // A clone shares the weights.
-        Box::new(Rows { network: self.clone(), acts, cells: self.bridge(encoded) })
+        Box::new(Rows { network: self.clone(), cues, cells: self.bridge(encoded) })
     }
 
     fn surprise(&self, dialogues: &[Tokenised]) -> Tensor<1> {
         self.surprise_after(dialogues, dialogues)
+    }
+
+    fn branch_surprise(&self, batch: &Batch) -> Tensor<1> {
+        let picks = batch.branches.iter().enumerate().flat_map(|(history, replies)| repeat_n(history, replies.len()));
+        let replies: Vec<_> = batch.branches.iter().flatten().collect();
+        self.surprise_at(self.encode(&batch.noisy, picks), &replies)
     }
 }
 

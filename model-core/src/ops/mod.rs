@@ -31,7 +31,7 @@ pub use linear::{linear, quantised_linear};
 pub use norm::{layer_norm, rms_norm};
 pub use quantised::{BITS, Quantised, quantise};
 pub use rotation::Rotation;
-pub(crate) use simd::log_sum_exp;
+pub use simd::log_sum_exp;
 
 #[backend_extension(Flex, Cube: cfg(feature = "wgpu"), Autodiff: cfg(feature = "train"))]
 trait FusedOps: Backend {

@@ -6,15 +6,23 @@ use anyhow::{Context, Result, ensure};
 use model_core::{Acts, Turn};
 use serde::{Deserialize, Serialize};
 
-use crate::files;
+use crate::input::Reader;
 
-pub const EVERYDAY: &str = "everyday";
-pub const EVERYDAY_CREDIT: &str = "Actwise's everyday dialogues, model-written and model-labelled";
-
-macro_rules! everyday {
-    ($($topic:literal),*) => {
-        concat!($(include_str!(concat!("../../../recipes/everyday/", $topic, ".jsonl"))),*)
+macro_rules! set {
+    ($name:literal: $($topic:literal),*) => {
+        ($name, concat!($(include_str!(concat!("../../../recipes/", $name, "/", $topic, ".jsonl"))),*))
     };
+}
+
+const BUILT_IN: [(&str, &str); 2] = [
+    set!("everyday": "errands", "feelings", "friends", "home", "leisure", "services", "texts", "threads", "work"),
+    set!("sendable": "anything", "family", "hobbies", "house", "jobs", "moods", "outings"),
+];
+
+/// For a built-in set.
+pub fn credit(source: &str) -> Option<String> {
+    let (name, _) = BUILT_IN.iter().find(|(name, _)| source == *name)?;
+    Some(format!("with Actwise's {name} dialogues, model-written and model-labelled"))
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -30,29 +38,19 @@ pub struct Reply {
     pub text: String,
 }
 
-/// `source` is `everyday` or a JSON Lines file. Every turn and reply has one of `acts`.
+/// `source` is a built-in set or a JSON Lines file. Every turn and reply has one of `acts`.
 pub fn read(source: &str, acts: &Acts) -> Result<Vec<Branching>> {
-    let text = match source {
-        EVERYDAY => everyday!(
-            "errands", "feelings", "friends", "home", "leisure", "services", "texts", "threads",
-            "work"
-        )
-        .into(),
-        path => files::read_text(Path::new(path))?,
-    };
-    let parse = |line: &str| {
-        let dialogue: Branching = serde_json::from_str(line)?;
+    let check = |dialogue: &Branching| {
         ensure!(!dialogue.turns.is_empty(), model_core::Error::NoTurns);
         let said = dialogue.turns.iter().map(|turn| turn.act.as_deref().unwrap_or_default());
         for act in said.chain(dialogue.replies.iter().map(|reply| reply.act.as_str())) {
             acts.index(act)?;
         }
-        Ok(dialogue)
+        Ok(())
     };
-    let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
-    lines
-        .map(|(number, line)| {
-            parse(line).with_context(|| format!("the added dialogues, {source}, line {number}"))
-        })
-        .collect()
+    let reader = match BUILT_IN.iter().find(|(name, _)| source == *name) {
+        Some((name, text)) => Ok(Reader::new(name.to_string(), text.as_bytes())),
+        None => Reader::open(Path::new(source)),
+    };
+    reader.and_then(|reader| reader.all(check)).context("the added dialogues")
 }

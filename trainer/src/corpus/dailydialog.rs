@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use model_core::text::{push_word, split_words};
-use model_core::{Act, Acts, Credit, Turn};
+use model_core::{Act, Acts, Turn};
 
 use super::download::{Archive, Source, unzip};
 use super::{Dialogues, Split};
@@ -26,6 +26,10 @@ pub const SOURCE: Source = Source {
                     "dialogues_act_train.txt",
                     "e910d5cfedc500d03dbedd3bcf8661ae8cf0e44d029e56a291f49a7b67042adf",
                 ),
+                (
+                    "dialogues_emotion_train.txt",
+                    "5c94e57c6e6c6641f4b1386513085f9d9b934229e732a556424ca7dfae4b6c77",
+                ),
             ],
         },
         Archive {
@@ -38,6 +42,10 @@ pub const SOURCE: Source = Source {
                 (
                     "dialogues_act_validation.txt",
                     "fbeee7a1b2927c9cb33d6fdc384bb3ea55abf040928d2de4dcea57ab4a669682",
+                ),
+                (
+                    "dialogues_emotion_validation.txt",
+                    "3d4094299a995e998bbc3492ce1755c9abc1e7f56500c840e83b12dd16580596",
                 ),
             ],
         },
@@ -52,6 +60,10 @@ pub const SOURCE: Source = Source {
                     "dialogues_act_test.txt",
                     "566649e92babfa528a77757b161deeee91e9c91fe0db71760063747e132d3f4c",
                 ),
+                (
+                    "dialogues_emotion_test.txt",
+                    "482b7235f91a1441055a09241b2d2709bb1702f4a08d7316c27fa807cba7d3c9",
+                ),
             ],
         },
     ],
@@ -65,17 +77,22 @@ const ACTS: [(&str, &str); 4] = [
     ("commissive", "Accepts or declines a request, suggestion or offer."),
 ];
 
+/// In the order of the corpus's labels, 0 to 6.
+const EMOTIONS: [&str; 7] =
+    ["none", "anger", "disgust", "fear", "happiness", "sadness", "surprise"];
+
+pub const CREDIT: [&str; 3] = [
+    "DailyDialog",
+    "Yanran Li, Hui Su, Xiaoyu Shen, Wenjie Li, Ziqiang Cao and Shuzi Niu (2017)",
+    "CC BY-NC-SA 4.0",
+];
+
 pub fn acts() -> Acts {
     Acts(ACTS.map(|(name, line)| Act { name: name.into(), description: line.into() }).into())
 }
 
-pub fn credit() -> Credit {
-    Credit {
-        name: "DailyDialog".into(),
-        credit: "Yanran Li, Hui Su, Xiaoyu Shen, Wenjie Li, Ziqiang Cao and Shuzi Niu (2017)"
-            .into(),
-        licence: "CC BY-NC-SA 4.0".into(),
-    }
+pub fn emotions() -> Acts {
+    Acts(EMOTIONS.map(|name| Act { name: name.into(), description: String::new() }).into())
 }
 
 /// A split's zip, or its unpacked file of dialogues.
@@ -90,7 +107,7 @@ pub fn locate(folder: &Path, split: Split) -> Option<PathBuf> {
     .find(|path| path.is_file())
 }
 
-pub fn read(folder: &Path, split: Split) -> Result<Dialogues> {
+pub fn read(folder: &Path, split: Split, emotions: bool) -> Result<Dialogues> {
     let path = locate(folder, split)
         .with_context(|| format!("{} has no {split}.zip", folder.display()))?;
     let text = |name: String| -> Result<String> {
@@ -100,21 +117,43 @@ pub fn read(folder: &Path, split: Split) -> Result<Dialogues> {
         };
         Ok(String::from_utf8(bytes)?)
     };
-    let both = || {
-        parse(
+    let all = || {
+        let mut dialogues = parse(
             &text(format!("dialogues_{split}.txt"))?,
             &text(format!("dialogues_act_{split}.txt"))?,
-        )
+        )?;
+        if emotions {
+            add_emotions(&mut dialogues, &text(format!("dialogues_emotion_{split}.txt"))?)?;
+        }
+        anyhow::Ok(dialogues)
     };
-    both().with_context(|| path.display().to_string())
+    all().with_context(|| path.display().to_string())
+}
+
+fn lines(file: &str) -> Vec<&str> {
+    file.trim_start_matches('\u{feff}').trim_end().lines().collect()
+}
+
+fn add_emotions(dialogues: &mut Dialogues, labels: &str) -> Result<()> {
+    let (lines, count) = (lines(labels), dialogues.len());
+    ensure!(lines.len() == count, "{count} dialogues have {} lines of emotions", lines.len());
+    for (line, (turns, labels)) in (1..).zip(dialogues.iter_mut().zip(lines)) {
+        let (labels, count) = (labels.split_whitespace().collect::<Vec<_>>(), turns.len());
+        ensure!(labels.len() == count, "line {line}: {count} turns have {} emotions", labels.len());
+        for (turn, label) in turns.iter_mut().zip(labels) {
+            let emotion = label.parse::<usize>().ok().and_then(|label| EMOTIONS.get(label));
+            let unknown = || format!("line {line}: unknown emotion {label:?}; they are 0 to 6");
+            turn.emotion = Some(emotion.with_context(unknown)?.to_string());
+        }
+    }
+    Ok(())
 }
 
 fn parse(texts: &str, labels: &str) -> Result<Dialogues> {
     // One training dialogue has a turn cut in two, and so a label too few.
     let texts =
         texts.replace("__eou__ I've been using Jim's old bike", "I've been using Jim's old bike");
-    let [texts, labels] = [&*texts, labels]
-        .map(|file| file.trim_start_matches('\u{feff}').trim_end().lines().collect::<Vec<_>>());
+    let [texts, labels] = [&*texts, labels].map(lines);
     ensure!(
         texts.len() == labels.len(),
         "{} dialogues have {} lines of acts",

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
 
-use super::dailydialog;
+use super::{sources, transcripts};
 use crate::terminal::{note, print};
 use crate::{files, net};
 
@@ -17,18 +17,18 @@ second run downloads nothing. `train` does this by itself when it is given no --
 The cache is the folder `actwise` in your system's cache folder, or ACTWISE_CACHE if that is set.
 
 Examples:
-  actwise data dailydialog
+  actwise data swda
   actwise data dailydialog --from https://mirror.example/dailydialog";
 
 /// No archive, and no file inside one, is larger.
-const MAX_BYTES: u64 = 256 << 20;
+pub const MAX_BYTES: u64 = 256 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The corpus
-    #[arg(value_parser = [dailydialog::SOURCE.name], default_value = dailydialog::SOURCE.name)]
+    #[arg(value_parser = sources().map(|source| source.name), default_value = sources()[0].name)]
     corpus: String,
-    /// A mirror that holds train.zip, validation.zip and test.zip
+    /// A mirror that holds the corpus's archives under the same names
     #[arg(long, value_name = "URL")]
     from: Option<String>,
 }
@@ -42,12 +42,14 @@ pub struct Source<'a> {
 
 pub struct Archive<'a> {
     pub name: &'a str,
-    /// Names and SHA-256 digests. Mirrors pack their zips differently, so the zip has none itself.
+    /// The names and SHA-256 digests of a zip's files, or of a tar's folders of conversations.
+    /// Mirrors pack them differently, so the archive has no digest itself.
     pub files: &'a [(&'a str, &'a str)],
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let folder = fetch(&dailydialog::SOURCE, args.from.as_deref(), &files::cache()?)?;
+    let source = sources().into_iter().find(|source| source.name == args.corpus);
+    let folder = fetch(source.context("no such corpus")?, args.from.as_deref(), &files::cache()?)?;
     Ok(print(format!("{}\n", folder.display()))?)
 }
 
@@ -55,7 +57,7 @@ pub fn run(args: &Args) -> Result<()> {
 pub fn fetch(source: &Source, mirror: Option<&str>, cache: &Path) -> Result<PathBuf> {
     let folder = cache.join(source.name);
     let cached = |archive: &&Archive| {
-        files::read(&folder.join(archive.name)).and_then(|zip| archive.verify(&zip)).is_ok()
+        files::read(&folder.join(archive.name)).and_then(|bytes| archive.verify(&bytes)).is_ok()
     };
     let missing: Vec<_> = source.archives.iter().filter(|archive| !cached(archive)).collect();
     if !missing.is_empty() {
@@ -64,21 +66,22 @@ pub fn fetch(source: &Source, mirror: Option<&str>, cache: &Path) -> Result<Path
     for archive in missing {
         let url =
             format!("{}/{}", mirror.unwrap_or(source.url).trim_end_matches('/'), archive.name);
-        let zip = net::download(&url, archive.name, MAX_BYTES).with_context(|| {
+        let bytes = net::download(&url, archive.name, MAX_BYTES).with_context(|| {
             format!("cannot download {url} (with a copy on disk, use --data PATH; for a mirror, `actwise data --from URL`)")
         })?;
         archive
-            .verify(&zip)
+            .verify(&bytes)
             .with_context(|| format!("{url} is not the expected file, and was not kept"))?;
-        files::write_atomically(&folder.join(archive.name), &zip)?;
+        files::write_atomically(&folder.join(archive.name), &bytes)?;
     }
     Ok(folder)
 }
 
 impl Archive<'_> {
-    fn verify(&self, zip: &[u8]) -> Result<()> {
+    fn verify(&self, bytes: &[u8]) -> Result<()> {
+        let part = if self.name.ends_with(".zip") { unzip } else { transcripts::joined };
         for (name, expected) in self.files {
-            let found = files::sha256(&unzip(zip, name)?);
+            let found = files::sha256(&part(bytes, name)?);
             ensure!(found == *expected, "{name} has SHA-256 {found}, not {expected}");
         }
         Ok(())

@@ -1,35 +1,47 @@
 //! `eval`: a model's figures on held-out dialogues.
 
+pub mod compare;
 mod control;
+mod floors;
+mod html;
 mod measures;
+mod outcomes;
+mod plot;
+mod replies;
+mod report;
+mod resample;
 mod tasks;
+mod tfidf;
+mod vectors;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use burn::tensor::Device;
-use model_core::decode::{Method, Settings};
-use model_core::{Engine, Figure, Model, ReplyOptions, Role};
+use model_core::{Engine, Figure, Model, Role};
 
 use crate::corpus::{Corpus, DATA_HELP, Dialogues, Split, find_leaks};
-use crate::decoding::Decode;
 use crate::device::DeviceArgs;
-use crate::models;
 use crate::output::{Format, FormatArgs, Record, Row, Writer, number, text};
 use crate::terminal::note;
-use control::Control;
-use tasks::Task;
+use crate::{files, models};
+use outcomes::{PERPLEXITY, Task};
+pub use replies::ControlArgs;
+use replies::open_tagger;
+use report::Report;
 
 pub const HELP: &str = "What is measured depends on the model:
   a tagger     each turn's act, as written and as bare text (lower case, no punctuation)
-  a predictor  the next act, with the true past acts (gold acts) and without (text only); it is
-               never told who speaks next
+  a predictor  the next act, with the true past acts (gold acts) and without (text only); one that
+               was trained to is also measured knowing who speaks next
   a generator  the perplexity of the reference replies, and control: how often the judge finds the
                requested act in a reply. A fine-tuned generator decodes as `reply` does; the
                papers' as in the paper (greedy, sample at temperature 1, and beam)
 
 `official` is the whole split. `unleaked` leaves out the dialogues that also stand in the training
-split. Accuracy and macro-F1 are percentages. Results are a table unless --format says otherwise.
+split. Accuracy and F1 are percentages; low and high bound a 95% interval. Results are a table
+unless --format says otherwise. The two reports replace earlier ones of the same name, and quote
+some of the dialogues.
 
 Examples:
   actwise eval judge --data dailydialog
@@ -45,6 +57,12 @@ pub struct Args {
     /// The split to measure on; a lone file is used whole
     #[arg(long, value_enum, default_value = "test")]
     split: Split,
+    /// Where to write the reports, NAME.html and NAME.json [default: reports/MODEL-SPLIT]
+    #[arg(long, value_name = "NAME")]
+    report: Option<PathBuf>,
+    /// Write no reports
+    #[arg(long, conflicts_with = "report")]
+    no_report: bool,
     #[command(flatten)]
     control: ControlArgs,
     #[command(flatten)]
@@ -53,94 +71,6 @@ pub struct Args {
     format: FormatArgs,
     #[command(flatten)]
     device: DeviceArgs,
-}
-
-#[derive(clap::Args)]
-pub struct ControlArgs {
-    /// Measure control under this decoding; may be repeated
-    #[arg(long, value_enum)]
-    decode: Vec<Decode>,
-    /// Measure control with this much guidance; 0 decodes as the paper does
-    #[arg(long, value_name = "G", default_value_t = 0.0)]
-    guidance: f32,
-    /// Measure control on this many items, drawn with a fixed seed [default: all]
-    #[arg(long, value_name = "N")]
-    items: Option<usize>,
-    /// Also measure control with every act asked for, on this many items
-    #[arg(long, value_name = "N")]
-    every_act: Option<usize>,
-    /// The tagger that reranks; never the judge [default: the built-in minilm]
-    #[arg(long, value_name = "M")]
-    reranker: Option<PathBuf>,
-}
-
-impl ControlArgs {
-    /// Each way of decoding to measure, with its task's name.
-    fn settings(&self, generator: &Model) -> Vec<(String, Settings)> {
-        let (guidance, own) = (self.guidance, ReplyOptions::default().settings(generator));
-        let methods = match own.method {
-            _ if !self.decode.is_empty() => {
-                self.decode.iter().map(|&decode| decode.into()).collect()
-            }
-            Method::Rerank => vec![Method::Rerank],
-            _ => vec![Method::Greedy, Method::Sample, Method::Beam],
-        };
-        let named = |method| {
-            let mut name = format!("control, {method:?}").to_lowercase();
-            if guidance != 0.0 {
-                name += &format!(", guidance {guidance}");
-            }
-            let options = ReplyOptions {
-                decode: Some(method),
-                guidance: Some(guidance),
-                ..ReplyOptions::default()
-            };
-            let settings = options.settings(generator);
-            let as_in_paper = Settings { temperature: 1.0, filter: false, ..settings.clone() };
-            (name, if method == Method::Rerank { settings } else { as_in_paper })
-        };
-        methods.into_iter().map(named).collect()
-    }
-
-    fn tasks(
-        &self,
-        generator: &Model,
-        judge: &Model,
-        dialogues: &Dialogues,
-        device: &Device,
-    ) -> Result<Vec<Task>> {
-        let mut tasks = Vec::new();
-        for (name, settings) in self.settings(generator) {
-            let engine = &mut Engine::default();
-            engine.add(generator.clone())?;
-            if settings.method == Method::Rerank {
-                if let Some(path) = &self.reranker {
-                    engine.add(open_tagger(path, device)?)?;
-                }
-                models::fill_roles(engine, &[Role::Tagger], device)?;
-                let same = engine
-                    .model(Role::Tagger)
-                    .is_ok_and(|tagger| tagger.card.name == judge.card.name);
-                ensure!(
-                    !same,
-                    "{} may not judge replies that it chose; give another --judge or --reranker",
-                    judge.card.name
-                );
-            }
-            let control = |most, every_act| Control {
-                engine,
-                judge,
-                dialogues,
-                items: control::items(dialogues, most),
-                every_act,
-            };
-            tasks.push(control(self.items, false).measure(name.clone(), &settings)?);
-            if self.every_act.is_some() {
-                tasks.push(control(self.every_act, true).measure(name + ", every act", &settings)?);
-            }
-        }
-        Ok(tasks)
-    }
 }
 
 #[derive(clap::Args)]
@@ -153,53 +83,127 @@ pub struct JudgeArgs {
 
 pub fn run(args: &Args) -> Result<()> {
     let (device, _) = args.device.open()?;
-    let model = models::open(&args.model, &device)?;
-    let figures = measure(&model, &args.data, args.split, &args.control, &args.judge, &device)?;
-    Writer::with_default(&args.format, Format::Table).write(&figures)
+    let model = models::open_with_curve(&args.model, &device)?;
+    let mut trial = Trial::open(&model, &args.data, args.split, &args.judge, &device)?;
+    trial.run(&args.control, !args.no_report, &device)?;
+    let figures = trial.figures(&trial.tasks);
+    // A reader that has gone away should not cost the reports.
+    let printed = Writer::with_default(&args.format, Format::Table).write(&figures);
+    if !args.no_report {
+        let named =
+            || Path::new("reports").join(format!("{}-{}", models::file_name(&model), args.split));
+        let (name, report) =
+            (args.report.clone().unwrap_or_else(named), Report::new(&trial, figures)?);
+        let [html, json] = ["html", "json"].map(|kind| name.with_added_extension(kind));
+        files::write_atomically(&html, html::page(&report).as_bytes())?;
+        files::write_atomically(&json, &serde_json::to_vec(&report)?)?;
+        note(format!("wrote {} and {}", html.display(), json.display()));
+    }
+    printed
 }
 
-/// Every figure that applies to `model`.
+/// Every figure that applies to `model`, on the test split.
 pub fn measure(
     model: &Model,
     data: &Path,
-    split: Split,
     control: &ControlArgs,
     judge: &JudgeArgs,
     device: &Device,
 ) -> Result<Vec<Figure>> {
-    let corpus = Corpus::open(data)?;
-    let dialogues = corpus.read(split, Some(&model.card.acts))?;
-    let mut tasks = chief_tasks(model, &dialogues)?;
-    let engine = with_judge(model, judge, device)?;
-    match engine.model(Role::Tagger) {
-        Err(_) => {
-            note("the built-in judge has other acts; give --tagger for the figures that need one")
+    let mut trial = Trial::open(model, data, Split::Test, judge, device)?;
+    trial.run(control, false, device)?;
+    Ok(trial.figures(&trial.tasks))
+}
+
+/// A model on one split of a corpus.
+struct Trial<'a> {
+    model: &'a Model,
+    /// The model, and the judge if it cannot tag.
+    engine: Engine,
+    corpus: Corpus,
+    dialogues: Dialogues,
+    /// Where the corpus has a training split, and another is measured.
+    train: Option<Dialogues>,
+    /// Each set of dialogues that gets figures, with its label. The first is all of them.
+    subsets: Vec<(String, Vec<bool>)>,
+    tasks: Vec<Task>,
+    /// Each way of doing a task with no network, with its name.
+    floors: Vec<(&'static str, Task)>,
+}
+
+impl<'a> Trial<'a> {
+    fn open(
+        model: &'a Model,
+        data: &Path,
+        split: Split,
+        judge: &JudgeArgs,
+        device: &Device,
+    ) -> Result<Self> {
+        let corpus = Corpus::open_for(data, &model.card)?;
+        let dialogues = corpus.read(split, Some(&model.card.acts))?;
+        let train = split != Split::Train && corpus.has(Split::Train);
+        let train = train.then(|| corpus.read(Split::Train, None)).transpose()?;
+        let label =
+            if corpus.has(split) { format!("{split}, official") } else { "whole file".into() };
+        let mut subsets = vec![(label, vec![true; dialogues.len()])];
+        if let Some(train) = &train {
+            let unleaked = find_leaks(train, &dialogues).into_iter().map(|leaked| !leaked);
+            subsets.push((format!("{split}, unleaked"), unleaked.collect()));
         }
-        Ok(judge) if model.is(Role::Generator) => {
-            tasks.extend(control.tasks(model, judge, &dialogues, device)?)
-        }
-        Ok(_) if model.is(Role::Predictor) => {
-            tasks.push(tasks::next_act_from_text(&engine, &model.card.acts, &dialogues)?)
-        }
-        Ok(_) => {}
-    }
-    if model.is(Role::Tagger) {
-        tasks.push(tasks::tag_bare(model, &dialogues)?);
+        let engine = with_judge(model, judge, device)?;
+        Ok(Self {
+            model,
+            engine,
+            corpus,
+            dialogues,
+            train,
+            subsets,
+            tasks: Vec::new(),
+            floors: Vec::new(),
+        })
     }
 
-    let label = if corpus.has(split) { format!("{split}, official") } else { "whole file".into() };
-    let leaks = (split != Split::Train && corpus.has(Split::Train))
-        .then(|| corpus.read(Split::Train, None).map(|train| find_leaks(&train, &dialogues)))
-        .transpose()?;
-    let mut figures = Vec::new();
-    for task in tasks {
-        figures.extend(task.figures(&label, |_| true));
-        if let Some(leaks) = &leaks {
-            figures.extend(task.figures(&format!("{split}, unleaked"), |at| !leaks[at]));
+    fn run(&mut self, control: &ControlArgs, with_floors: bool, device: &Device) -> Result<()> {
+        control.check()?;
+        let Self { model, engine, dialogues, tasks, .. } = self;
+        *tasks = chief_tasks(model, dialogues)?;
+        let judge = engine.model(Role::Tagger).ok();
+        match judge {
+            None => note(
+                "the built-in judge has other acts; give --tagger for the figures that need one",
+            ),
+            Some(judge) if model.is(Role::Generator) => {
+                tasks.extend(control.tasks(model, judge, dialogues, device)?)
+            }
+            Some(_) if model.is(Role::Predictor) => {
+                tasks.extend(tasks::next_act_from_text(model, engine, dialogues)?)
+            }
+            Some(_) => {}
         }
+        if model.is(Role::Tagger) {
+            tasks.push(tasks::tag_bare(model, dialogues)?);
+        }
+        let measured =
+            tasks.iter().flat_map(|task| &task.outcomes).any(|outcome| outcome.items > 0);
+        ensure!(measured, "this model needs dialogues of two turns or more");
+
+        if let Some(train) = self.train.as_ref().filter(|_| with_floors) {
+            let replies = judge.map(|judge| control.control(judge, dialogues));
+            self.floors = floors::floors(model, train, dialogues, replies)?;
+        }
+        let floors = self.floors.iter_mut().map(|(_, task)| task);
+        control.add_likeness(tasks.iter_mut().chain(floors).collect(), dialogues)
     }
-    ensure!(!figures.is_empty(), "this model needs dialogues of two turns or more");
-    Ok(figures)
+
+    fn figures(&self, tasks: &[Task]) -> Vec<Figure> {
+        let of_task = |task: &Task| {
+            let subsets = self.subsets.iter();
+            subsets
+                .flat_map(|(label, kept)| task.figures(label, |at| kept[at], true))
+                .collect::<Vec<_>>()
+        };
+        tasks.iter().flat_map(of_task).collect()
+    }
 }
 
 /// `model`, and the judge if `model` cannot tag.
@@ -214,29 +218,25 @@ fn with_judge(model: &Model, args: &JudgeArgs, device: &Device) -> Result<Engine
     Ok(engine)
 }
 
-fn open_tagger(path: &Path, device: &Device) -> Result<Model> {
-    let tagger = models::open(path, device)?;
-    ensure!(tagger.is(Role::Tagger), "{} is not a tagger", path.display());
-    Ok(tagger)
-}
-
-/// A task for each of the model's roles that needs no second model.
+/// The tasks of each of the model's roles that need no second model.
 fn chief_tasks(model: &Model, dialogues: &Dialogues) -> Result<Vec<Task>> {
-    let task = |role| match role {
-        Role::Tagger => tasks::tag(model, dialogues),
-        Role::Predictor => tasks::next_act_from_gold(model, dialogues),
-        Role::Generator => tasks::reference_replies(model, dialogues),
-    };
-    Role::ALL.into_iter().filter(|&role| model.is(role)).map(task).collect()
+    let mut all = Vec::new();
+    for role in Role::ALL.into_iter().filter(|&role| model.is(role)) {
+        match role {
+            Role::Tagger => all.push(tasks::tag(model, dialogues)?),
+            Role::Predictor => all.extend(tasks::next_act_from_gold(model, dialogues)?),
+            Role::Generator => all.push(tasks::reference_replies(model, dialogues)?),
+        }
+    }
+    Ok(all)
 }
 
-/// The figure by which training keeps its best model: the mean over its roles.
-pub fn selection_figure(model: &Model, validation: &Dialogues) -> Result<Figure> {
+/// The figure by which training keeps its best model: the mean over its chief tasks.
+pub fn selection_figure(model: &Model, validation: &Dialogues, by_f1: bool) -> Result<Figure> {
     let tasks = chief_tasks(model, validation)?;
-    let chief: Vec<_> = tasks
-        .iter()
-        .filter_map(|task| task.figures("validation", |_| true).into_iter().next())
-        .collect();
+    let chief =
+        |task: &Task| task.figures("validation", |_| true, false).into_iter().nth(by_f1.into());
+    let chief: Vec<_> = tasks.iter().filter_map(chief).collect();
     let first = chief.first().context("the validation dialogues hold nothing to measure")?;
     Ok(Figure {
         task: chief.iter().map(|figure| figure.task.as_str()).collect::<Vec<_>>().join("; "),
@@ -247,22 +247,35 @@ pub fn selection_figure(model: &Model, validation: &Dialogues) -> Result<Figure>
 
 /// Grows as a selection figure gets better.
 pub fn merit(figure: &Figure) -> f64 {
-    if figure.measure == tasks::PERPLEXITY { -figure.value } else { figure.value }
+    if figure.measure == PERPLEXITY { -figure.value } else { figure.value }
 }
 
 pub fn describe(figure: &Figure) -> String {
     format!("{} {} {:.2}", figure.dialogues, figure.measure, figure.value)
 }
 
+/// `value`, to as many places as suit `figure`.
+fn shown(figure: &Figure, value: f64) -> String {
+    let decimals = if figure.value < 1.0 { 3 } else { 2 };
+    format!("{value:.decimals$}")
+}
+
+fn next_speaker(known: Option<bool>) -> &'static str {
+    known.map_or("", |known| if known { "known" } else { "unknown" })
+}
+
 impl Record for Figure {
     fn rows(&self, _: Format) -> Vec<Row> {
-        let decimals = if self.value < 1.0 { 3 } else { 2 };
+        let end = |at: usize| self.interval.map_or(String::new(), |ends| shown(self, ends[at]));
         vec![vec![
             text("task", &self.task),
             text("dialogues", &self.dialogues),
             number("items", self.items),
             text("measure", &self.measure),
-            number("value", format!("{:.decimals$}", self.value)),
+            number("value", shown(self, self.value)),
+            number("low", end(0)),
+            number("high", end(1)),
+            text("next speaker", next_speaker(self.next_speaker_known)),
         ]]
     }
 }

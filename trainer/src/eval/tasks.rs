@@ -1,136 +1,105 @@
-//! Running a model over labelled dialogues. Outcomes are kept by dialogue, so that one run gives
-//! the figures of any subset.
+//! Running a tagger, a predictor or a generator over labelled dialogues.
 
 use anyhow::Result;
 use model_core::text::Tokeniser;
-use model_core::{Acts, Distribution, Engine, Figure, Model, Turn};
+use model_core::{Acts, Distribution, Engine, Model, Turn};
 use pollster::block_on;
 
-use super::measures::{accuracy, bits_per_byte, calibration_error, distinct, macro_f1, perplexity};
+use super::outcomes::{Outcome, Task};
 use crate::corpus::Dialogues;
 use crate::typing::bare;
 
-pub const PERPLEXITY: &str = "perplexity";
-
-/// What happened in one dialogue. A task fills the parts that it has.
-#[derive(Clone, Default)]
-pub struct Outcome {
-    pub items: usize,
-    /// The right act and the one given.
-    pub acts: Vec<(usize, usize)>,
-    /// The probability of each act given, and whether it was right.
-    confidences: Vec<(f32, bool)>,
-    surprises: Vec<f32>,
-    /// Of the text that was a surprise, if the model could have written any text.
-    bytes: usize,
-    pub replies: Vec<Vec<String>>,
+/// What is asked about each turn.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Question {
+    Tag,
+    BareTag,
+    Next { gold_acts: bool, speaker_known: bool },
 }
 
-pub struct Task {
-    pub name: String,
-    pub outcomes: Vec<Outcome>,
-}
-
-impl Task {
-    /// The figures of the dialogues that `keep` accepts by position; the first is the chief one.
-    pub fn figures(&self, label: &str, keep: impl Fn(usize) -> bool) -> Vec<Figure> {
-        let mut all = Outcome::default();
-        for (_, outcome) in self.outcomes.iter().enumerate().filter(|(at, _)| keep(*at)) {
-            all.items += outcome.items;
-            all.acts.extend(&outcome.acts);
-            all.confidences.extend(&outcome.confidences);
-            all.bytes += outcome.bytes;
-            all.surprises.extend(&outcome.surprises);
-            all.replies.extend_from_slice(&outcome.replies);
-        }
-        let mut values = Vec::new();
-        if !all.acts.is_empty() {
-            values.extend([
-                ("accuracy", 100.0 * accuracy(&all.acts)),
-                ("macro-F1", 100.0 * macro_f1(&all.acts)),
-            ]);
-        }
-        if !all.confidences.is_empty() {
-            values.push(("calibration error", calibration_error(&all.confidences)));
-        }
-        if !all.surprises.is_empty() {
-            values.push((PERPLEXITY, perplexity(&all.surprises)));
-        }
-        if all.bytes > 0 {
-            values.push(("bits a byte", bits_per_byte(&all.surprises, all.bytes)));
-        }
-        if !all.replies.is_empty() {
-            values.extend([
-                ("distinct-1", distinct(&all.replies, 1)),
-                ("distinct-2", distinct(&all.replies, 2)),
-            ]);
-        }
-        let figure = |(measure, value): (&str, f64)| Figure {
-            task: self.name.clone(),
-            measure: measure.into(),
-            dialogues: label.into(),
-            items: all.items,
-            value: (value * 1e4).round() / 1e4,
+impl Question {
+    /// Sets `answers`, one for each turn, against the true acts.
+    pub fn mark(
+        self,
+        acts: &Acts,
+        dialogues: &Dialogues,
+        answers: Vec<Vec<Distribution>>,
+    ) -> Result<Task> {
+        let (name, next_speaker_known) = match self {
+            Self::Tag => ("tag".into(), None),
+            Self::BareTag => ("tag, bare text".into(), None),
+            Self::Next { gold_acts, speaker_known } => {
+                let given = if gold_acts { "gold acts" } else { "text only" };
+                let told = if speaker_known { ", next speaker known" } else { "" };
+                (format!("next act, {given}{told}"), Some(speaker_known))
+            }
         };
-        values.into_iter().map(figure).collect()
+        let first = usize::from(next_speaker_known.is_some());
+        let outcome = |(turns, answers): (&Vec<Turn>, Vec<Distribution>)| {
+            let mut outcome = Outcome { items: turns.len() - first, ..Outcome::default() };
+            for (turn, answer) in turns[first..].iter().zip(answers) {
+                let (right, given) = (gold(acts, turn)?, answer.best_index());
+                outcome.acts.push((right, given));
+                outcome.confidences.push((answer.best().1, right == given));
+            }
+            Ok(outcome)
+        };
+        let outcomes = dialogues.iter().zip(answers).map(outcome).collect::<Result<_>>()?;
+        Ok(Task { name, acts: acts.names(), next_speaker_known, outcomes, ..Task::default() })
     }
 }
 
-/// Sets `answers` against the acts of each dialogue's turns, from its turn `first` on.
-fn compare(
-    name: &str,
-    acts: &Acts,
-    dialogues: &Dialogues,
-    first: usize,
-    answers: Vec<Vec<Distribution>>,
-) -> Result<Task> {
-    let outcome = |(turns, answers): (&Vec<Turn>, Vec<Distribution>)| {
-        let mut outcome = Outcome { items: turns.len() - first, ..Outcome::default() };
-        for (turn, answer) in turns[first..].iter().zip(answers) {
-            let (right, given) = (gold(acts, turn)?, answer.best_index());
-            outcome.acts.push((right, given));
-            outcome.confidences.push((answer.best().1, right == given));
-        }
-        Ok(outcome)
-    };
-    Ok(Task {
-        name: name.into(),
-        outcomes: dialogues.iter().zip(answers).map(outcome).collect::<Result<_>>()?,
-    })
-}
-
-fn gold(acts: &Acts, turn: &Turn) -> Result<usize> {
+pub fn gold(acts: &Acts, turn: &Turn) -> Result<usize> {
     Ok(acts.index(turn.act.as_deref().unwrap_or_default())?)
 }
 
 pub fn tag(tagger: &Model, dialogues: &Dialogues) -> Result<Task> {
-    compare("tag", &tagger.card.acts, dialogues, 0, block_on(tagger.tag(dialogues))?)
+    Question::Tag.mark(&tagger.card.acts, dialogues, block_on(tagger.tag(dialogues))?)
 }
 
 /// In lower case, with no punctuation.
 pub fn tag_bare(tagger: &Model, dialogues: &Dialogues) -> Result<Task> {
     let mut dialogues = dialogues.clone();
     dialogues.iter_mut().flatten().for_each(|turn| turn.text = bare(&turn.text));
-    Ok(Task { name: "tag, bare text".into(), ..tag(tagger, &dialogues)? })
+    Question::BareTag.mark(&tagger.card.acts, &dialogues, block_on(tagger.tag(&dialogues))?)
 }
 
-pub fn next_act_from_gold(predictor: &Model, dialogues: &Dialogues) -> Result<Task> {
-    compare(
-        "next act, gold acts",
-        &predictor.card.acts,
-        dialogues,
-        1,
-        block_on(predictor.predict(dialogues))?,
-    )
+/// Without knowing who speaks next, and knowing it if the predictor can be told.
+fn next_act(
+    predictor: &Model,
+    read: &Dialogues,
+    truth: &Dialogues,
+    gold_acts: bool,
+) -> Result<Vec<Task>> {
+    let task = |speaker_known: bool| {
+        let tokenise =
+            if speaker_known { Model::tokenise_with_next_speakers } else { Model::tokenise };
+        let read = read.iter().map(|turns| tokenise(predictor, turns)).collect::<Result<_, _>>()?;
+        let answers = block_on(predictor.predict_tokenised(read))?;
+        Question::Next { gold_acts, speaker_known }.mark(&predictor.card.acts, truth, answers)
+    };
+    [false].into_iter().chain(predictor.reads_next_speaker().then_some(true)).map(task).collect()
 }
 
-/// `engine` has the predictor and a tagger, as on a live page.
-pub fn next_act_from_text(engine: &Engine, acts: &Acts, dialogues: &Dialogues) -> Result<Task> {
-    let mut unlabelled = dialogues.clone();
-    unlabelled.iter_mut().flatten().for_each(|turn| turn.act = None);
-    let tagged = block_on(engine.tag(&unlabelled))?.into_iter();
-    let answers = tagged.map(|turns| turns.into_iter().filter_map(|turn| turn.next).collect());
-    compare("next act, text only", acts, dialogues, 1, answers.collect())
+pub fn next_act_from_gold(predictor: &Model, dialogues: &Dialogues) -> Result<Vec<Task>> {
+    next_act(predictor, dialogues, dialogues, true)
+}
+
+/// As on a live page. `engine` has a tagger, for a predictor that must be given acts.
+pub fn next_act_from_text(
+    predictor: &Model,
+    engine: &Engine,
+    dialogues: &Dialogues,
+) -> Result<Vec<Task>> {
+    let mut read = dialogues.clone();
+    read.iter_mut().flatten().for_each(|turn| turn.act = None);
+    if predictor.needs_acts() {
+        let tags = block_on(engine.model(model_core::Role::Tagger)?.tag(&read))?;
+        for (turn, tag) in read.iter_mut().flatten().zip(tags.iter().flatten()) {
+            turn.act = Some(tag.best().0.into());
+        }
+    }
+    next_act(predictor, &read, dialogues, false)
 }
 
 /// Kawano et al.'s items are every turn but a dialogue's first and last. This drops the last,
@@ -145,14 +114,13 @@ pub fn reference_replies(generator: &Model, dialogues: &Dialogues) -> Result<Tas
     let surprises = block_on(generator.surprise(&dialogues))?;
     // The line break that ends a reply is one byte. Whole words lose their case and rare spellings.
     let lossless = matches!(generator.card.tokeniser, Tokeniser::Pieces(_));
-    let outcome = |(turns, surprises): (&&[Turn], _)| Outcome {
+    let outcome = |(turns, surprises): (&&[Turn], Vec<f32>)| Outcome {
         bytes: turns[1..].iter().filter(|_| lossless).map(|turn| turn.text.len() + 1).sum(),
         items: turns.len() - 1,
-        surprises,
+        nats: surprises.iter().copied().map(f64::from).sum(),
+        tokens: surprises.len(),
         ..Outcome::default()
     };
-    Ok(Task {
-        name: "reference replies".into(),
-        outcomes: dialogues.iter().zip(surprises).map(outcome).collect(),
-    })
+    let outcomes = dialogues.iter().zip(surprises).map(outcome).collect();
+    Ok(Task { name: "reference replies".into(), outcomes, ..Task::default() })
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use model_core::models::{Batch, Tokenised, TokenisedTurn, word_count};
+use model_core::models::{Batch, Costs, Tokenised, TokenisedTurn, word_count};
 use model_core::text::{Token, Tokeniser, UNKNOWN, is_punctuation};
 use model_core::{Model, Turn};
 use rand::rngs::Xoshiro256PlusPlus;
@@ -37,7 +37,9 @@ pub struct Batches {
     /// The examples of each step, and its epoch counting from 1.
     steps: Vec<(Vec<usize>, usize)>,
     tokeniser: Tokeniser,
-    act_weights: Vec<f32>,
+    costs: Costs,
+    /// Whether the model can be told who speaks next.
+    next_speakers: bool,
     /// Every token, the commonest in the examples first.
     by_frequency: Vec<Token>,
     training: Training,
@@ -59,7 +61,12 @@ impl Batches {
             let branch = |act: &str, text: &str| {
                 let (tokens, act) =
                     (model.card.tokeniser.encode(text), model.card.acts.index(act)?);
-                Ok(TokenisedTurn { tokens, act: Some(act), new_speaker: true })
+                Ok(TokenisedTurn {
+                    tokens,
+                    act: Some(act),
+                    new_speaker: true,
+                    ..TokenisedTurn::default()
+                })
             };
             let branches = replies.iter().map(|reply| branch(&reply.act, &reply.text));
             examples.extend(cut(model, turns, branches.collect::<Result<_>>()?)?);
@@ -82,8 +89,15 @@ impl Batches {
         by_frequency.sort_by_key(|&token| Reverse(tokens[token as usize]));
         let even = acts.iter().sum::<usize>() as f64 / acts.len() as f64;
         let weight = |&count: &usize| (even / count.max(1) as f64).powf(training.balance) as f32;
-        let act_weights = acts.iter().map(weight).collect();
-        Ok(Self { examples, steps, tokeniser, act_weights, by_frequency, training })
+        let offset =
+            |&count: &usize| (training.logit_adjustment * (count.max(1) as f64 / even).ln()) as f32;
+        let costs = Costs {
+            weights: acts.iter().map(weight).collect(),
+            focus: training.focus as f32,
+            offsets: acts.iter().filter(|_| training.logit_adjustment > 0.0).map(offset).collect(),
+        };
+        let next_speakers = model.reads_next_speaker();
+        Ok(Self { examples, steps, tokeniser, costs, next_speakers, by_frequency, training })
     }
 
     pub fn count(&self) -> usize {
@@ -102,13 +116,38 @@ impl Batches {
     pub fn get(&self, step: usize) -> Batch {
         let examples = || self.steps[step].0.iter().map(|&at| &self.examples[at]);
         let rng = &mut Xoshiro256PlusPlus::seed_from_u64(self.seed(step));
-        Batch {
+        let mut batch = Batch {
             noisy: examples().map(|example| self.noisy(example, rng)).collect(),
             clean: examples().map(|example| example.turns.clone()).collect(),
             branches: examples().map(|example| example.branches.clone()).collect(),
-            act_weights: self.act_weights.clone(),
+            costs: self.costs.clone(),
             outputs: self.outputs(examples(), rng),
+        };
+        // One model learns to predict both with and without knowing who speaks next.
+        for turn in batch.noisy.iter_mut().chain(&mut batch.clean).flatten() {
+            if self.next_speakers && rng.random_bool(0.5) {
+                turn.next_speaker = None;
+            }
         }
+        batch
+    }
+
+    /// `count` real replies drawn at random, each with the latest `window` turns before it.
+    pub fn draw(&self, count: usize, window: usize, rng: &mut Xoshiro256PlusPlus) -> Batch {
+        let one = |_| {
+            let (examples, _) = self.steps.choose(rng).expect("a run has steps");
+            let replies = examples.iter().map(|&at| &self.examples[at]).flat_map(|example| {
+                let Example { turns, branches, .. } = example;
+                let own = (1..turns.len()).filter(|_| branches.is_empty());
+                own.map(|at| (&turns[..at], &turns[at]))
+                    .chain(branches.iter().map(|branch| (&turns[..], branch)))
+            });
+            let replies: Vec<_> = replies.collect();
+            let &(history, reply) = replies.choose(rng).expect("an example has a reply");
+            (history[history.len().saturating_sub(window)..].to_vec(), vec![reply.clone()])
+        };
+        let (histories, replies) = (0..count).map(one).unzip();
+        Batch::replies(histories, replies)
     }
 
     fn noisy(&self, example: &Example, rng: &mut Xoshiro256PlusPlus) -> Tokenised {
@@ -160,7 +199,7 @@ impl Batches {
 
 /// Pieces share a turn, so every turn but the first is once a reply. Branches follow the last.
 fn cut(model: &Model, turns: &[Turn], mut branches: Vec<TokenisedTurn>) -> Result<Vec<Example>> {
-    let tokenised = model.tokenise(turns)?;
+    let tokenised = model.tokenise_with_next_speakers(turns)?;
     let end = (turns.len() - 1).max(usize::from(!branches.is_empty()));
     let piece = |start: usize| {
         let span = start..turns.len().min(start + MAX_TURNS);

@@ -1,12 +1,13 @@
 //! A run's folder: its checkpoint, its best model, and a lock against a second trainer.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use model_core::file::{self, Precision};
 use model_core::parameters::Tensors;
-use model_core::{Card, Figure};
+use model_core::{Card, Figure, Milestone};
 use serde::{Deserialize, Serialize};
 
 use crate::files;
@@ -32,6 +33,34 @@ pub struct Validation {
     /// The mean since the validation before, or since the run was resumed.
     pub training_loss: f64,
     pub figure: Figure,
+    /// Other means over the same steps, such as the reward.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub more: BTreeMap<String, f64>,
+}
+
+impl Validation {
+    pub fn milestone(&self) -> Milestone {
+        let own = [
+            ("training loss".into(), self.training_loss),
+            (format!("validation {}", self.figure.measure), self.figure.value),
+        ];
+        Milestone { step: self.step, values: self.more.clone().into_iter().chain(own).collect() }
+    }
+}
+
+/// How the run in `folder` has gone. Empty if its checkpoint has been removed.
+pub fn curve(folder: &Path) -> Result<Vec<Milestone>> {
+    #[derive(Deserialize)]
+    struct Log {
+        validations: Vec<Validation>,
+    }
+    let path = folder.join(CHECKPOINT);
+    if !path.exists() {
+        return Ok(Vec::new());
+    }
+    let log: Log = file::document(&files::read(&path)?)
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(log.validations.iter().map(Validation::milestone).collect())
 }
 
 pub fn is_checkpoint(bytes: &[u8]) -> bool {

@@ -1,11 +1,14 @@
 //! `train`: one loop for every recipe.
 
+mod adversarial;
 mod batches;
 mod calibration;
 mod checkpoint;
 mod optimiser;
+mod rewards;
 mod start;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -13,26 +16,32 @@ use anyhow::{Context, Result, ensure};
 use burn::prelude::*;
 use indicatif::HumanDuration;
 use model_core::Model;
-use model_core::models::word_count;
+use model_core::models::Batch;
 
 use crate::corpus::{Corpus, DATA_HELP, Dialogues, branching, find_leaks};
 use crate::device::DeviceArgs;
 use crate::progress::Progress;
-use crate::recipe::Recipe;
+use crate::recipe::{Keep, Recipe};
 use crate::terminal::{note, print};
 use crate::{eval, files};
+pub use adversarial::Adversarial;
+use adversarial::Adversary;
 use batches::Batches;
-pub use checkpoint::{BEST_MODEL, is_checkpoint};
+pub use checkpoint::{BEST_MODEL, curve, is_checkpoint};
 use checkpoint::{RunFolder, State, Validation};
 use optimiser::Optimiser;
 pub use optimiser::gradients;
 
 pub const HELP: &str = "The built-in recipes:
-  minilm  fine-tunes MiniLM to tag turns and predict the next act
-  smollm  fine-tunes SmolLM2 to write replies under an act
-  judge   from scratch: tags turns, and judges whether a reply has the act that was asked for
-  cmb     from scratch: predicts the next turn's act
-  ncm     from scratch: writes replies under an act
+  minilm, minilm-polish  fine-tune MiniLM to tag turns and predict the next act
+  smollm, smollm-polish  fine-tune SmolLM2 to write replies under an act
+  judge                  from scratch: tags turns, and judges replies
+  tanaka, ulayer, clayer, cmb
+                         from scratch: predict the next turn's act
+  cost-sensitive         makes such a predictor name rare acts too
+  ncm, ncm-emotion       from scratch: write replies under an act, and under an emotion too
+  adversarial-implicit, adversarial-explicit
+                         train a generator against a discriminator
 
 The run's folder gets model.safetensors, the best model on the validation dialogues so far, and
 checkpoint.safetensors. A run can be stopped at any moment and carried on with --resume.
@@ -42,21 +51,26 @@ Examples:
   actwise train ncm --data corpora/dailydialog --out runs/first
   actwise train ncm --data corpora/dailydialog --out runs/first --resume
   actwise train cmb --preset paper           the paper's sizes
+  actwise train tanaka --preset swda9        on Switchboard's nine classes
+  actwise train adversarial-explicit --from runs/first
   actwise train my-recipe.toml --data my-dialogues.jsonl";
 
 #[derive(clap::Args)]
 #[group(id = "train")]
 pub struct Args {
-    /// minilm, smollm, judge, cmb, ncm, or the path of a TOML recipe
+    /// A built-in recipe, or the path of a TOML recipe
     recipe: PathBuf,
     #[arg(long, value_name = "PATH", help = format!("{DATA_HELP} [default: the recipe's]"))]
     data: Option<PathBuf>,
     /// The run's folder [default: runs/NAME]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Apply one of the recipe's presets, such as `paper`
+    /// Apply one of the recipe's presets, such as `paper`; may be repeated
     #[arg(long, value_name = "NAME")]
-    preset: Option<String>,
+    preset: Vec<String>,
+    /// Carry on from this trained model, in place of the recipe's start
+    #[arg(long, value_name = "M")]
+    from: Option<PathBuf>,
     /// Stop once the run has made this many steps in all; the learning-rate schedule stays whole
     #[arg(long, value_name = "N")]
     max_steps: Option<std::num::NonZeroUsize>,
@@ -76,13 +90,14 @@ struct Run {
     model: Model,
     optimiser: Optimiser,
     batches: Batches,
+    adversary: Option<Adversary>,
     validation: Dialogues,
     device: Device,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let mut run = Run::prepare(args)?;
-    let total = run.batches.count();
+    let total = run.steps();
     let last = args.max_steps.map_or(total, |most| total.min(most.get()));
     if run.state.steps_done < last {
         run.train(last, args.checkpoint_every)?;
@@ -93,7 +108,7 @@ pub fn run(args: &Args) -> Result<()> {
         ));
     }
     if let Some(best) = run.best() {
-        note(format!("best: step {}, {}", best.step, eval::describe(&best.figure)));
+        note(format!("kept: step {}, {}", best.step, eval::describe(&best.figure)));
         print(format!("{}\n", run.folder.best_model().display()))?;
     }
     Ok(())
@@ -101,8 +116,13 @@ pub fn run(args: &Args) -> Result<()> {
 
 impl Run {
     fn prepare(args: &Args) -> Result<Self> {
-        let recipe = Recipe::load(&args.recipe, args.preset.as_deref())?;
-        let corpus = Corpus::open(args.data.as_deref().unwrap_or(recipe.data.as_ref()))?;
+        let mut recipe = Recipe::load(&args.recipe, &args.preset)?;
+        if args.from.is_some() {
+            let from = args.from.clone();
+            recipe = Recipe { from, model: None, base: None, vocabulary: None, ..recipe };
+        }
+        let data = args.data.as_deref().unwrap_or(recipe.data.as_ref());
+        let corpus = Corpus::open(data, recipe.labels, recipe.emotions)?;
         let (train, validation, acts) = corpus.read_for_training()?;
         let source = recipe
             .added
@@ -112,6 +132,11 @@ impl Run {
         let added = source.as_ref().map(|source| branching::read(source, &acts)).transpose()?;
         let mut data = serde_json::to_vec(&(&train, &validation))?;
         added.iter().try_for_each(|added| serde_json::to_writer(&mut data, added))?;
+        if recipe.emotions {
+            data.extend(
+                train.iter().flatten().flat_map(|turn| &turn.emotion).flat_map(|name| name.bytes()),
+            );
+        }
         let data_sha256 = files::sha256(&data);
         let mut validation = unleaked(&train, validation);
         validation.truncate(recipe.training.validation_dialogues.unwrap_or(usize::MAX));
@@ -135,6 +160,7 @@ impl Run {
         let out = args.out.clone().unwrap_or_else(|| Path::new("runs").join(&name));
         let folder = RunFolder::open(&out, args.resume)?;
         let mut optimiser = Optimiser::new(&recipe.training);
+        let mut adversary_tensors = None;
         let (state, model) = if args.resume {
             let (state, mut tensors) = folder.load_checkpoint()?;
             ensure!(
@@ -147,29 +173,66 @@ impl Run {
                 "{} was trained on other data",
                 out.display()
             );
-            optimiser.restore(&mut tensors, state.steps_done, &device.clone().inner())?;
+            let mut updates = state.steps_done;
+            if let Some(settings) = &recipe.adversarial {
+                adversary_tensors = Some(adversarial::take_tensors(&mut tensors));
+                updates = settings.generator_updates(state.steps_done);
+            }
+            optimiser.restore(&mut tensors, updates, &device.clone().inner())?;
             let model = Model::with_weights(state.card.clone(), tensors, &device)?;
             note(format!("resuming after step {}", state.steps_done));
             (state, model)
         } else {
             let mut credit = corpus.credit();
-            if source.as_deref() == Some(branching::EVERYDAY) {
-                credit.credit += &format!("; with {}", branching::EVERYDAY_CREDIT);
+            if let Some(added) = source.as_deref().and_then(branching::credit) {
+                credit.credit += &format!("; {added}");
             }
             let (card, weights) = start::start(&recipe, name, &train, acts, credit)?;
             let model = Model::with_weights(card.clone(), weights, &device)?;
             (State { recipe, data_sha256, steps_done: 0, validations: Vec::new(), card }, model)
         };
         let batches = Batches::new(&model, &train, &added.unwrap_or_default(), &state.recipe)?;
+        let adversary = (state.recipe.adversarial.as_ref())
+            .map(|_| Adversary::new(&state, &model, adversary_tensors, &device))
+            .transpose()?;
+        let run = Self { folder, state, model, optimiser, batches, adversary, validation, device };
         note(format!(
             "training {} ({:.1}M weights) on {device_name}: {} dialogues, {} steps; validating on {}",
-            state.card.name,
-            model.network.num_params() as f64 / 1e6,
+            run.state.card.name,
+            run.model.network.num_params() as f64 / 1e6,
             train.len() - short,
-            batches.count(),
-            validation.len(),
+            run.steps(),
+            run.validation.len(),
         ));
-        Ok(Self { folder, state, model, optimiser, batches, validation, device })
+        Ok(run)
+    }
+
+    fn steps(&self) -> usize {
+        self.state.recipe.adversarial.as_ref().map_or(self.batches.count(), Adversarial::steps)
+    }
+
+    /// Whether the model is due to be validated once `done` steps are made.
+    fn is_due(&self, done: usize) -> bool {
+        let Recipe { training, adversarial, .. } = &self.state.recipe;
+        // The generator stays as it is while a discriminator is pre-trained.
+        let idle = adversarial.as_ref().map_or(0, Adversarial::pretraining);
+        let total = self.steps() - idle;
+        let count = training.epochs.saturating_mul(training.validations_per_epoch).min(total);
+        let passed = |done: usize| done.saturating_sub(idle) * count / total;
+        done == idle || passed(done) > passed(done - 1)
+    }
+
+    fn step(&mut self, step: usize) -> Result<Step> {
+        self.device.seed(self.batches.seed(step));
+        let Self { model, optimiser, batches, .. } = self;
+        match &mut self.adversary {
+            Some(adversary) => adversary.step(step, model, optimiser, batches),
+            None => {
+                let pace = self.state.recipe.training.pace(step, batches.count());
+                let stage = format!("epoch {}", batches.epoch(step));
+                Ok(Step { stage, ..teach(model, optimiser, &batches.get(step), pace)? })
+            }
+        }
     }
 
     fn train(&mut self, last: usize, checkpoint_seconds: u64) -> Result<()> {
@@ -177,42 +240,28 @@ impl Run {
             // So that --resume works however early the run is killed.
             self.save_checkpoint()?;
         }
-        let training = self.state.recipe.training.clone();
-        let total = self.batches.count();
-        let validations = training.epochs.saturating_mul(training.validations_per_epoch).min(total);
         let mut progress = Progress::new(self.state.steps_done as u64, Some(last as u64));
-        let (mut words, mut losses, mut saved) = (0, Vec::new(), Instant::now());
+        let (mut words, mut steps, mut saved) = (0, Vec::new(), Instant::now());
         let mut stepping = Duration::ZERO;
         for step in self.state.steps_done..last {
             let begun = Instant::now();
-            let batch = self.batches.get(step);
-            self.device.seed(self.batches.seed(step));
-            let loss = self.model.network.abilities().loss(&batch);
-            let pace = training.pace(step, total);
-            let stepped = self.optimiser.step(self.model.network.clone(), &loss, pace);
             let done = step + 1;
-            self.model.network = stepped.with_context(|| format!("step {done}"))?;
+            let made = self.step(step).with_context(|| format!("step {done}"))?;
             self.state.steps_done = done;
-
-            losses.push(f64::from(loss.try_into_scalar::<f32>()?));
             stepping += begun.elapsed();
-            words += batch
-                .clean
-                .iter()
-                .chain(&batch.branches)
-                .map(|turns| word_count(turns))
-                .sum::<usize>();
+            words += made.words;
+            let stage = made.stage.clone();
+            steps.push(made);
             let status = format!(
-                "step {done}/{last}, epoch {}, loss {:.3}, {:.0} words/s",
-                self.batches.epoch(step),
-                mean(&losses[losses.len().saturating_sub(50)..]),
+                "step {done}/{last}, {stage}, loss {:.3}, {:.0} words/s",
+                mean(steps.iter().rev().take(50).map(|step| step.loss)),
                 words as f64 / stepping.as_secs_f64(),
             );
             progress.show(done as u64, status);
 
-            let validate = done == last || done * validations / total > step * validations / total;
+            let validate = done == last || self.is_due(done);
             if validate {
-                let report = self.validate(mean(&std::mem::take(&mut losses)))?;
+                let report = self.validate(&std::mem::take(&mut steps))?;
                 progress
                     .note(format!("{report} ({words} words in {:.1} s)", stepping.as_secs_f64()));
             }
@@ -228,36 +277,73 @@ impl Run {
     fn save_checkpoint(&self) -> Result<()> {
         let mut tensors = self.model.network.weights();
         tensors.extend(self.optimiser.moments());
+        tensors.extend(self.adversary.iter().flat_map(Adversary::tensors));
         self.folder.save_checkpoint(&self.state, tensors)
     }
 
     /// Measures the model, keeps it if it is the best so far, and says how it went.
-    fn validate(&mut self, training_loss: f64) -> Result<String> {
+    fn validate(&mut self, steps: &[Step]) -> Result<String> {
         // It is measured as it will be exported, and kept as it is.
         let (mut card, weights) = (self.model.card.clone(), self.model.network.weights());
         let mut quantised = weights.clone();
         self.model.network.quantise(&mut quantised, true);
         let model = Model::with_weights(card.clone(), quantised, &self.device.clone().inner())?;
-        let (step, figure) =
-            (self.state.steps_done, eval::selection_figure(&model, &self.validation)?);
-        let mut report =
-            format!("step {step}: training loss {training_loss:.3}, {}", eval::describe(&figure));
-        if self.best().is_none_or(|best| eval::merit(&figure) > eval::merit(&best.figure)) {
+        let keep = self.state.recipe.training.keep;
+        let figure = eval::selection_figure(&model, &self.validation, keep == Keep::MacroF1)?;
+        let (step, training_loss) =
+            (self.state.steps_done, mean(steps.iter().map(|step| step.loss)));
+        let mut logged = BTreeMap::<_, Vec<_>>::new();
+        for &(name, value) in steps.iter().flat_map(|step| &step.more) {
+            logged.entry(name).or_default().push(value);
+        }
+        let more: BTreeMap<_, _> = logged
+            .into_iter()
+            .map(|(name, all)| (name.to_string(), mean(all.into_iter())))
+            .collect();
+        let mut report = format!("step {step}: training loss {training_loss:.3}, ");
+        report.extend(more.iter().map(|(name, value)| format!("{name} {value:.3}, ")));
+        report += &eval::describe(&figure);
+        self.state.validations.push(Validation { step, training_loss, figure, more });
+        if self.best().is_some_and(|best| best.step == step) {
             if self.state.recipe.training.calibrate {
                 card.temperatures = Some(calibration::temperatures(&model, &self.validation)?);
             }
             self.folder.save_best(&card, weights)?;
-            report += ", the best so far";
+            report += if keep == Keep::Last { "" } else { ", the best so far" };
         }
-        self.state.validations.push(Validation { step, training_loss, figure });
         Ok(report)
     }
 
-    /// The earliest of the best validations.
+    /// The validation of the model that is kept: the last, or the earliest of the best.
     fn best(&self) -> Option<&Validation> {
         let merit = |validation: &Validation| eval::merit(&validation.figure);
-        self.state.validations.iter().rev().max_by(|a, b| merit(a).total_cmp(&merit(b)))
+        let mut latest_first = self.state.validations.iter().rev();
+        match self.state.recipe.training.keep {
+            Keep::Last => latest_first.next(),
+            _ => latest_first.max_by(|a, b| merit(a).total_cmp(&merit(b))),
+        }
     }
+}
+
+/// What one step of a run did.
+#[derive(Default)]
+struct Step {
+    stage: String,
+    loss: f64,
+    words: usize,
+    /// Other values to log, by name.
+    more: Vec<(&'static str, f64)>,
+}
+
+/// Makes `model` a little likelier to give what `batch` does.
+fn teach(model: &mut Model, optimiser: &mut Optimiser, batch: &Batch, pace: f64) -> Result<Step> {
+    let loss = model.network.abilities().loss(batch);
+    optimiser.step(&mut model.network, &loss, pace)?;
+    Ok(Step {
+        loss: loss.try_into_scalar::<f32>()?.into(),
+        words: batch.words(),
+        ..Step::default()
+    })
 }
 
 /// Selecting on leaked dialogues would reward learning by heart.
@@ -277,6 +363,7 @@ fn unleaked(train: &Dialogues, validation: Dialogues) -> Dialogues {
         .collect()
 }
 
-fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len() as f64
+fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len();
+    values.sum::<f64>() / count as f64
 }

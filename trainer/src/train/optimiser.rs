@@ -8,8 +8,7 @@ use burn::module::Param;
 use burn::optim::{AdamW, AdamWConfig, AdamWState, AdaptiveMomentumState, Optimizer};
 use burn::prelude::*;
 use burn::tensor::{DType, Gradients};
-use model_core::models::Network;
-use model_core::parameters::{Edit, Tensors};
+use model_core::parameters::{Edit, Parameters, Tensors};
 use model_core::pretrained::BASE_PREFIX;
 
 use crate::recipe::Training;
@@ -42,7 +41,7 @@ impl Edit for TakeGradients {
 }
 
 /// The gradient of `loss` for each of the network's weights, flattened.
-pub fn gradients(network: &Network, loss: &Tensor<1>) -> BTreeMap<String, Tensor<1>> {
+pub fn gradients(network: &impl Parameters, loss: &Tensor<1>) -> BTreeMap<String, Tensor<1>> {
     let mut take = TakeGradients { tape: loss.backward(), named: BTreeMap::new() };
     network.clone().edit(&mut take);
     take.named
@@ -50,6 +49,8 @@ pub fn gradients(network: &Network, loss: &Tensor<1>) -> BTreeMap<String, Tensor
 
 struct Update<'a> {
     optimiser: &'a mut Optimiser,
+    /// Whether to follow the gradient as it is, and leave Adam's state alone.
+    plain: bool,
     gradients: BTreeMap<String, Tensor<1>>,
     scale: f32,
     pace: f64,
@@ -63,7 +64,9 @@ impl Edit for Update<'_> {
         weights.map(|weights| {
             let (shape, flat) = (weights.shape(), weights.inner().reshape([-1]));
             let state = optimiser.states.remove(name);
-            let (flat, state) = if flat.device() == Device::flex() {
+            let (flat, state) = if self.plain {
+                (flat - gradient * (self.scale * rate as f32), state)
+            } else if flat.device() == Device::flex() {
                 optimiser.in_one_pass(rate, flat, gradient, self.scale, state)
             } else {
                 optimiser.adam.step(rate, flat, gradient * self.scale, state)
@@ -83,11 +86,15 @@ fn state(time: usize, [moment_1, moment_2]: [Tensor<1>; 2]) -> AdamWState<1> {
 impl Optimiser {
     pub fn new(training: &Training) -> Self {
         let Training { weight_decay, learning_rate, base_learning_rate, .. } = *training;
+        Self::with_rates([learning_rate, base_learning_rate.unwrap_or(learning_rate)], weight_decay)
+    }
+
+    pub fn with_rates(learning_rates: [f64; 2], weight_decay: f32) -> Self {
         let adam = AdamWConfig::new().with_beta_1(BETAS[0]).with_beta_2(BETAS[1]);
         Self {
             adam: adam.with_epsilon(EPSILON).with_weight_decay(weight_decay).build(),
             weight_decay,
-            learning_rates: [learning_rate, base_learning_rate.unwrap_or(learning_rate)],
+            learning_rates,
             states: BTreeMap::new(),
         }
     }
@@ -131,13 +138,40 @@ impl Optimiser {
     }
 
     /// `pace` is the share of the learning rates to use.
-    pub fn step(&mut self, network: Network, loss: &Tensor<1>, pace: f64) -> Result<Network> {
-        let gradients = gradients(&network, loss);
+    pub fn step<P: Parameters>(
+        &mut self,
+        network: &mut P,
+        loss: &Tensor<1>,
+        pace: f64,
+    ) -> Result<()> {
+        self.update(network, loss, pace, false)
+    }
+
+    /// A step of stochastic gradient descent.
+    pub fn plain_step<P: Parameters>(
+        &mut self,
+        network: &mut P,
+        loss: &Tensor<1>,
+        pace: f64,
+    ) -> Result<()> {
+        self.update(network, loss, pace, true)
+    }
+
+    fn update<P: Parameters>(
+        &mut self,
+        network: &mut P,
+        loss: &Tensor<1>,
+        pace: f64,
+        plain: bool,
+    ) -> Result<()> {
+        let gradients = gradients(network, loss);
         let squares = gradients.values().map(|gradient| gradient.clone().square().sum()).collect();
         let norm = Tensor::cat(squares, 0).sum().try_into_scalar::<f32>()?.sqrt();
         ensure!(norm.is_finite(), "the gradient is not finite; try a lower learning_rate");
         let scale = (MAX_GRADIENT_NORM / norm).min(1.0);
-        Ok(network.edit(&mut Update { optimiser: self, gradients, scale, pace }))
+        *network =
+            network.clone().edit(&mut Update { optimiser: self, plain, gradients, scale, pace });
+        Ok(())
     }
 
     pub fn moments(&self) -> Tensors {
@@ -184,7 +218,7 @@ mod tests {
 
     #[test]
     fn one_pass_matches_burn() {
-        let optimiser = Optimiser::new(&Recipe::load("ncm".as_ref(), None).unwrap().training);
+        let optimiser = Optimiser::new(&Recipe::load("ncm".as_ref(), &[]).unwrap().training);
         let tensor = |values: [f32; 4]| Tensor::<1>::from_data(values, &Device::flex());
         let start = (tensor([1.0, -2.0, 0.5, 0.0]), None);
         let (mut ours, mut burns) = (start.clone(), start);
