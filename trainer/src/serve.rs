@@ -13,7 +13,8 @@ use crate::terminal::{note, print};
 
 pub const HELP: &str = "`make build` writes the page to dist/. It is plain static files and needs no special headers, so
 any web host serves it as well as this does. Only this machine can connect unless --host says
-otherwise. Hidden files, and links that lead out of the folder, are not served.
+otherwise. Hidden files, and links that lead out of the folder, are not served. A page on another
+port of this machine may embed the widget from it; other sites may not.
 
 Examples:
   actwise serve
@@ -43,7 +44,10 @@ pub fn run(args: &Args) -> Result<()> {
     print(format!("http://{}/\n", server.server_addr()))?;
     std::thread::scope(|threads| {
         for request in server.incoming_requests() {
-            let response = respond(&root, &request).unwrap_or_else(|| status(404, "Not found"));
+            let mut response = respond(&root, &request).unwrap_or_else(|| status(404, "Not found"));
+            for header in sharing(&request).into_iter().flatten() {
+                response.add_header(header);
+            }
             // A slow or vanished client is its own problem.
             threads.spawn(|| request.respond(response).ok());
         }
@@ -53,6 +57,25 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn status(code: u16, text: &str) -> ResponseBox {
     Response::from_string(text).with_status_code(code).boxed()
+}
+
+fn header(name: &str, value: &str) -> Option<Header> {
+    Header::from_bytes(name, value).ok()
+}
+
+/// The CORS headers for a page that is itself on this machine.
+fn sharing(request: &Request) -> Option<[Header; 3]> {
+    let origin = request.headers().iter().find(|h| h.field.equiv("Origin"))?.value.as_str();
+    let (_, place) = origin.split_once("://")?;
+    let is_local = |host: &&str| {
+        place.strip_prefix(*host).is_some_and(|port| port.is_empty() || port.starts_with(':'))
+    };
+    ["localhost", "127.0.0.1", "[::1]"].into_iter().find(is_local)?;
+    Some([
+        header("Access-Control-Allow-Origin", origin)?,
+        header("Access-Control-Expose-Headers", "ETag")?,
+        header("Vary", "Origin")?,
+    ])
 }
 
 fn respond(root: &Path, request: &Request) -> Option<ResponseBox> {
@@ -70,7 +93,6 @@ fn respond(root: &Path, request: &Request) -> Option<ResponseBox> {
     if path.strip_prefix(root).ok()?.iter().any(|part| part.as_encoded_bytes().starts_with(b".")) {
         return None;
     }
-    let header = |name: &str, value: &str| Header::from_bytes(name, value).ok();
     if is_folder && !address.ends_with('/') {
         // The page's relative addresses need the slash.
         let location = format!("./{}/", address.rsplit('/').next()?);
