@@ -20,5 +20,6 @@ if [ "$1" = lint ]; then
 else
   cargo build "${flags[@]}"
   "$ACTWISE_BUILD/tools/bin/wasm-bindgen" "$CARGO_TARGET_DIR/$target/release/web.wasm" \
-    --target web --out-dir target/wasm --out-name "$2" --remove-name-section --remove-producers-section
+    --target web --out-dir target/wasm --out-name "$2" --omit-default-module-path \
+    --remove-name-section --remove-producers-section
 fi

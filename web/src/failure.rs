@@ -7,7 +7,6 @@ use wasm_bindgen::prelude::*;
 #[derive(Clone, Copy, Debug)]
 pub enum Code {
     Input,
-    Download,
     Model,
     Device,
 }

@@ -3,71 +3,85 @@
 
 mod device;
 mod failure;
-mod fetch;
 
 use std::cell::RefCell;
-use std::rc::Rc;
+use std::collections::HashMap;
 
 use burn::tensor::Device;
-use model_core::{Model, ReplyOptions, Role, Suggestions, Turn};
+use model_core::{Engine, Model, ReplyOptions, Role, Suggestions, Turn};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wasm_bindgen::prelude::*;
 
 use failure::{Code, Failure};
 
+/// A device, and one copy of each model in use on the page. Each call names the models that it
+/// wants in a `cast`: a list of `[role, url]`.
 #[wasm_bindgen]
-pub struct Engine {
+pub struct Runtime {
     device: Device,
-    /// A call keeps the models it began with, while another may be adding one.
-    models: RefCell<Rc<model_core::Engine>>,
+    models: RefCell<HashMap<String, Model>>,
 }
 
 #[wasm_bindgen]
-impl Engine {
-    /// An engine with no models yet, on this build's device.
-    pub async fn open() -> Result<Engine, Failure> {
+impl Runtime {
+    /// Opens this build's device.
+    pub async fn open() -> Result<Runtime, Failure> {
         std::panic::set_hook(Box::new(|panic| failure::report_fatal(&panic.to_string())));
         Ok(Self { device: device::open().await?, models: RefCell::default() })
     }
 
-    /// Downloads the model for some roles, calling `on_progress(loaded, total)`. Returns its acts.
-    pub async fn load(
-        &self,
-        roles: &str,
-        url: &str,
-        on_progress: &js_sys::Function,
-    ) -> Result<String, Failure> {
-        let roles: Vec<Role> = from_json(roles)?;
-        let bytes = fetch::bytes(url, on_progress).await?;
-        let unusable =
-            |error| Failure::new(Code::Model, format!("cannot use the model {url}: {error}"));
-        let model = Model::from_bytes(&bytes, &self.device).map_err(unusable)?;
-        if let Some(role) = roles.iter().find(|&&role| !model.is(role)) {
-            return Err(Failure::new(Code::Model, format!("{url} is not a {role}")));
-        }
+    /// Keeps a model file's model under its address. Returns its acts.
+    pub fn load(&self, url: &str, bytes: &[u8]) -> Result<String, Failure> {
+        let model = Model::from_bytes(bytes, &self.device).map_err(|error| unusable(url, error))?;
         let acts = to_json(&model.card.acts);
-        Rc::make_mut(&mut self.models.borrow_mut()).add_as(&roles, model).map_err(unusable)?;
+        self.models.borrow_mut().insert(url.into(), model);
         Ok(acts)
     }
 
-    pub async fn tag(&self, turns: &str) -> Result<String, Failure> {
-        Ok(to_json(&self.models().tag(&[from_json::<Vec<Turn>>(turns)?]).await?[0]))
+    pub fn unload(&self, url: &str) {
+        self.models.borrow_mut().remove(url);
     }
 
-    pub async fn predict(&self, turns: &str) -> Result<String, Failure> {
-        Ok(to_json(&self.models().predict(&[from_json::<Vec<Turn>>(turns)?]).await?[0]))
+    /// Refuses a model that cannot fill its role, or has other acts than the rest. Returns how many
+    /// of the latest turns decide a tag and a prediction.
+    pub fn check(&self, cast: &str) -> Result<usize, Failure> {
+        Ok(self.engine(cast)?.reach())
     }
 
-    pub fn reply(&self, turns: &str, options: &str) -> Result<Replies, Failure> {
+    pub async fn tag(&self, cast: &str, turns: &str) -> Result<String, Failure> {
+        Ok(to_json(&self.engine(cast)?.tag(&[from_json::<Vec<Turn>>(turns)?]).await?[0]))
+    }
+
+    pub async fn predict(&self, cast: &str, turns: &str) -> Result<String, Failure> {
+        Ok(to_json(&self.engine(cast)?.predict(&[from_json::<Vec<Turn>>(turns)?]).await?[0]))
+    }
+
+    pub async fn attention(&self, cast: &str, turns: &str) -> Result<String, Failure> {
+        Ok(to_json(&self.engine(cast)?.attention(&from_json::<Vec<Turn>>(turns)?).await?))
+    }
+
+    pub fn reply(&self, cast: &str, turns: &str, options: &str) -> Result<Replies, Failure> {
         let (turns, options) =
             (from_json::<Vec<Turn>>(turns)?, from_json::<ReplyOptions>(options)?);
-        Ok(Replies(self.models().begin_replies(&[turns], &options)?))
+        Ok(Replies(self.engine(cast)?.begin_replies(&[turns], &options)?))
     }
 
-    fn models(&self) -> Rc<model_core::Engine> {
-        self.models.borrow().clone()
+    /// Clones share their weights, so a call keeps its models even if they are unloaded meanwhile.
+    fn engine(&self, cast: &str) -> Result<Engine, Failure> {
+        let mut engine = Engine::default();
+        for (role, url) in from_json::<Vec<(Role, String)>>(cast)? {
+            let model = self.models.borrow().get(&url).filter(|model| model.is(role)).cloned();
+            let model =
+                model.ok_or_else(|| Failure::new(Code::Model, format!("{url} is not a {role}")))?;
+            engine.add_as(&[role], model).map_err(|error| unusable(&url, error))?;
+        }
+        Ok(engine)
     }
+}
+
+fn unusable(url: &str, error: model_core::Error) -> Failure {
+    Failure::new(Code::Model, format!("cannot use the model {url}: {error}"))
 }
 
 /// Replies being written. The worker steps them, so that it can stream and stop between words.

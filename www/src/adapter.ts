@@ -5,7 +5,9 @@ export async function webgpuObstacle(allowSoftware: boolean): Promise<string | u
   // The same request that the engine makes, so that both see the same adapter.
   const gpu: GPU | undefined = navigator.gpu;
   if (!gpu) return "this browser has no WebGPU";
-  const adapter = await gpu.requestAdapter({ powerPreference: "high-performance" });
+  const adapter = await gpu
+    .requestAdapter({ powerPreference: "high-performance" })
+    .catch(() => null);
   if (!adapter) return "WebGPU found no adapter";
   const { isFallbackAdapter, architecture, description } = adapter.info;
   const software =

@@ -1,7 +1,8 @@
 /** The page's end of one worker: calls in, promises out. */
 
-import type { Calls, FromWorker, Method, ToWorker } from "./protocol";
-import { ActwiseError } from "./types";
+import type { Calls, FromWorker, Method, ToWorker } from "./protocol.js";
+import { spawn } from "./spawn.js";
+import { ActwiseError, asActwiseError } from "./types.js";
 
 interface Pending {
   resolve(value: unknown): void;
@@ -10,12 +11,21 @@ interface Pending {
 }
 
 export class Connection {
-  readonly #worker = new Worker(new URL("./worker.js", import.meta.url), { type: "module" });
+  readonly #worker: Worker | undefined;
   readonly #pending = new Map<number, Pending>();
   #lastId = 0;
   #closed: ActwiseError | undefined;
 
-  constructor() {
+  constructor(url: string) {
+    const refused =
+      `the worker ${url} could not start; check that it is there, and that CORS and the ` +
+      "Content-Security-Policy allow it";
+    try {
+      this.#worker = spawn(url);
+    } catch (error) {
+      this.close(new ActwiseError("device", `${refused} (${asActwiseError(error).message})`));
+      return;
+    }
     this.#worker.onmessage = ({ data }: MessageEvent<FromWorker>) => {
       const pending = this.#pending.get(data.id);
       if (data.kind === "error") pending?.reject(new ActwiseError(data.code, data.message));
@@ -24,15 +34,19 @@ export class Connection {
     };
     this.#worker.onerror = (event) => {
       event.preventDefault();
-      this.close(new ActwiseError("device", event.message || "the worker could not start"));
+      this.close(new ActwiseError("device", event.message || refused));
     };
+  }
+
+  get closed(): boolean {
+    return this.#closed !== undefined;
   }
 
   call<M extends Method>(
     method: M,
     input: Calls[M]["input"],
-    onEvent?: (event: Calls[M]["event"]) => void,
     signal?: AbortSignal,
+    onEvent?: (event: Calls[M]["event"]) => void,
   ): Promise<Calls[M]["result"]> {
     const id = ++this.#lastId;
     const abort = () => {
@@ -40,8 +54,8 @@ export class Connection {
       this.#pending.get(id)?.reject(signal?.reason);
     };
     return new Promise<Calls[M]["result"]>((resolve, reject) => {
-      if (this.#closed) throw this.#closed;
       signal?.throwIfAborted();
+      if (this.#closed) throw this.#closed;
       signal?.addEventListener("abort", abort);
       this.#pending.set(id, { resolve, reject, ...(onEvent && { onEvent }) });
       this.#send({ id, method, input });
@@ -54,11 +68,11 @@ export class Connection {
   /** Ends the worker. Calls still waiting, and later ones, fail with `reason`. */
   close(reason: ActwiseError): void {
     this.#closed ??= reason;
-    this.#worker.terminate();
+    this.#worker?.terminate();
     for (const pending of this.#pending.values()) pending.reject(reason);
   }
 
   #send(message: ToWorker): void {
-    this.#worker.postMessage(message);
+    this.#worker?.postMessage(message);
   }
 }

@@ -1,33 +1,35 @@
 /**
  * The messages between the page and the worker. The page sends a call with a fresh `id`, and may
  * later abort it. The worker answers with any number of events, then one result or one error.
+ * `start` is the first call.
  */
 
 import type {
   Act,
+  Attended,
   Backend,
   ErrorCode,
   Prediction,
-  Progress,
   Reply,
-  ReplySettings,
-  Role,
   TaggedTurn,
-  Turn,
-} from "./types";
+  Transfer,
+} from "./types.js";
 
-export interface Started {
-  backend: Backend;
-  /** Why WebGPU is not in use, if it was wanted. */
-  reason: string | undefined;
+/** Both are JSON, as the wasm engine reads it. `cast` lists the models to use as `[role, url]`. */
+export interface Question {
+  cast: string;
+  turns: string;
 }
 
 export interface Calls {
-  start: { input: { backend: Backend | "auto" }; event: never; result: Started };
-  load: { input: { roles: [Role, ...Role[]]; url: string }; event: Progress; result: Act[] };
-  tag: { input: { turns: Turn[] }; event: never; result: TaggedTurn[] };
-  predict: { input: { turns: Turn[] }; event: never; result: Prediction };
-  reply: { input: { turns: Turn[]; settings: ReplySettings }; event: Reply; result: Reply[] };
+  start: { input: { backend: Backend; url: string }; event: Transfer; result: unknown };
+  load: { input: { url: string }; event: Transfer; result: Act[] };
+  unload: { input: { url: string }; event: never; result: unknown };
+  check: { input: { cast: string }; event: never; result: number };
+  tag: { input: Question; event: never; result: TaggedTurn[] };
+  predict: { input: Question; event: never; result: Prediction };
+  attention: { input: Question; event: never; result: Attended[][] };
+  reply: { input: Question & { settings: string }; event: Reply; result: Reply[] };
 }
 
 export type Method = keyof Calls;

@@ -23,13 +23,19 @@ export interface TaggedTurn {
   /** The act that the turn came with. */
   given?: string;
   probs: Probabilities;
-  /** The act of the following turn. */
-  next: Probabilities;
+  /** The act of the following turn. Absent if the engine has no predictor. */
+  next?: Probabilities;
 }
 
 export interface Prediction {
   act: string;
   probs: Probabilities;
+}
+
+/** A word, and its share of the attention that the predictor gave to its turn. */
+export interface Attended {
+  text: string;
+  weight: number;
 }
 
 export interface Reply {
@@ -42,22 +48,37 @@ export interface Reply {
 export type Backend = "webgpu" | "cpu";
 export type Role = "tagger" | "predictor" | "generator";
 
-export interface Progress {
-  /** A file that both tags and predicts is reported once, as the predictor. */
-  model: Role;
+export interface Transfer {
   /** Bytes so far. */
   loaded: number;
   /** Bytes in all, if the host says. */
   total: number | undefined;
+  /** Whether they come from the copy on this device. */
+  cached: boolean;
+}
+
+export interface Progress extends Transfer {
+  /** A file that both tags and predicts is reported once, as the predictor. */
+  model: Role;
+}
+
+/** Addresses of model files, in place of the defaults. `null` does without that model. */
+export interface Models {
+  tagger?: string | URL | undefined;
+  predictor?: string | URL | null | undefined;
+  generator?: string | URL | null | undefined;
 }
 
 export interface LoadOptions {
   /** `auto` takes WebGPU on a real adapter only; `webgpu` takes a software adapter too. */
-  backend?: Backend | "auto";
-  /** Addresses of model files, in place of those that lie beside the script. */
-  models?: Partial<Record<Role, string | URL>>;
-  onProgress?: (progress: Progress) => void;
-  signal?: AbortSignal;
+  backend?: Backend | "auto" | undefined;
+  models?: Models | undefined;
+  /** The folder that holds `worker.js`, `wasm/` and `models/`, if not the script's own. */
+  assets?: string | URL | undefined;
+  onProgress?: ((progress: Progress) => void) | undefined;
+  /** Like `onProgress`, for the WebAssembly file. */
+  onEngineProgress?: ((progress: Transfer) => void) | undefined;
+  signal?: AbortSignal | undefined;
 }
 
 export interface ReplySettings {
@@ -76,15 +97,20 @@ export interface ReplySettings {
   temperature?: number;
   /** For `sample` and `rerank`: a whole number, 0 or more. */
   seed?: number;
+  /** For a generator that was trained with emotions. */
+  emotion?: string;
 }
 
-export interface ReplyOptions extends ReplySettings {
+export interface CallOptions {
+  signal?: AbortSignal | undefined;
+}
+
+export interface ReplyOptions extends ReplySettings, CallOptions {
   /** Gets a reply's whole text each time it changes; reranking and beam search may replace it. */
   onText?: (reply: Reply) => void;
-  signal?: AbortSignal;
 }
 
-export const ERROR_CODES = ["input", "download", "model", "device", "disposed"] as const;
+const ERROR_CODES = ["input", "download", "model", "device", "disposed"] as const;
 export type ErrorCode = (typeof ERROR_CODES)[number];
 
 export class ActwiseError extends Error {
@@ -96,4 +122,12 @@ export class ActwiseError extends Error {
   ) {
     super(message);
   }
+}
+
+/** Whatever else was thrown is the fault of the device. */
+export function asActwiseError(thrown: unknown): ActwiseError {
+  if (thrown instanceof ActwiseError) return thrown;
+  const { name, message } = thrown instanceof Error ? thrown : new Error(String(thrown));
+  // The wasm engine puts the code in an error's name.
+  return new ActwiseError(ERROR_CODES.find((code) => code === name) ?? "device", message);
 }
