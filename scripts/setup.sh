@@ -63,12 +63,17 @@ linters() {
   rustup component add rustfmt clippy
 }
 
-browser() {
-  node tests/browser/chromium.js && return
-  # Ubuntu's package is only a pointer to a snap.
-  grep -qsx 'ID=debian' /etc/os-release && debian_packages chromium && return
-  say "downloading Playwright's Chromium (set CHROMIUM to use another)"
-  npx playwright-core install --no-shell $(has apt-get && echo --with-deps) chromium
+# Takes the browser's name, and its package's. Ubuntu's packages are only pointers to snaps.
+debian_browser() {
+  node tests/browser/browsers.js "$1" || { grep -qsx 'ID=debian' /etc/os-release && debian_packages "$2"; }
+}
+
+browsers() {
+  if ! debian_browser chromium chromium; then
+    say "downloading Playwright's Chromium (set CHROMIUM to use another)"
+    npx playwright-core install --no-shell $(has apt-get && echo --with-deps) chromium
+  fi
+  debian_browser firefox firefox-esr || fail "the tests need Firefox; install it, or set FIREFOX to its program"
 }
 
 # macOS and Windows always have a wgpu adapter.
@@ -99,7 +104,7 @@ case $1 in
     node_packages
     if [ "$1" = test ]; then
       linters
-      browser
+      browsers
       vulkan_adapter
     fi
     ;;

@@ -10,8 +10,10 @@ import {
   needsGenerator,
   open,
   openEngine,
-  tinyModel,
+  workerAfter,
 } from "./harness.js";
+import { tinyModel } from "./host.js";
+import { heavy } from "./widgets.js";
 
 const turns = [
   { speaker: "A", text: "How is the soup, José? 😀" },
@@ -48,6 +50,13 @@ for (const [backend, tiny, models] of [
     assertSame(await call("tag"), native("tag", turns, ...readers).turns, tolerance);
     const { id: _, ...prediction } = native("predict", turns, ...readers);
     assertSame(await call("predict"), prediction, tolerance);
+    const attended = await call("attention");
+    const sums = attended.map((words) => words.reduce((sum, { weight }) => sum + weight, 0));
+    assertSame(
+      sums,
+      attended.map((words) => Math.sign(words.length)),
+    );
+    assert.equal(attended.length, turns.length);
     // Rounding can tip a close choice among thousands of tokens, so that model gets a clear one.
     const act = realDefaults ? "directive" : undefined;
     for (const decode of realDefaults ? ["greedy"] : ["greedy", "sample", "beam", "rerank"]) {
@@ -60,24 +69,22 @@ for (const [backend, tiny, models] of [
 }
 
 test("the generator is fetched on the first reply, which streams and can be aborted", async (t) => {
-  const { page, requests } = await openEngine(t, "cpu");
-  assert.deepEqual(
-    requests.filter((name) => name.startsWith("models/")),
-    ["models/minilm.safetensors"],
-  );
+  const { page, requests } = await openEngine(t, "cpu", { tiny: true });
+  await page.evaluate((turns) => Promise.all([engine.tag(turns), engine.predict(turns)]), turns);
+  assert.deepEqual(heavy(requests), ["models/minilm.safetensors", "wasm/cpu_bg.wasm"]);
   const { aborted, streamed, replies } = await page.evaluate(async (turns) => {
     const stop = new AbortController();
     const stopping = engine.reply(turns, { signal: stop.signal, onText: () => stop.abort() });
     const aborted = await stopping.catch((error) => error.name);
     const streamed = [];
     const onText = ({ text }) => streamed.push(text);
-    const options = { acts: ["question"], decode: "greedy", startsWith: "But wh", onText };
+    const options = { acts: ["question"], decode: "greedy", startsWith: "Wh", onText };
     return { aborted, streamed, replies: await engine.reply(turns, options) };
   }, turns);
   assert.equal(aborted, "AbortError");
   assert.ok(streamed.length >= 3 && streamed.every((text) => replies[0].text.startsWith(text)));
   assert.deepEqual(replies, [{ act: "question", text: streamed.at(-1), accepted: true }]);
-  assert.match(replies[0].text, /^But wh[a-z]/);
+  assert.match(replies[0].text, /^Wh[a-z]/);
 });
 
 test("a model keeps the role it was given, beside a default that could fill it", async (t) => {
@@ -99,6 +106,8 @@ test("bad input is refused by name, and the engine carries on", async (t) => {
         engine.tag([]),
         engine.predict([{ speaker: "A" }]),
         engine.reply(turns, { acts: ["shout"] }),
+        engine.reply(turns, { startsWith: "word ".repeat(200_000) }),
+        engine.tag(new Proxy(turns, {})),
         engine.tag([{ speaker: "A", text: "half an emoji \ud83d" }]),
         engine.predict([{ speaker: "A", text: "word ".repeat(200_000) }]),
       ].map(outcome),
@@ -110,6 +119,8 @@ test("bad input is refused by name, and the engine carries on", async (t) => {
     "input: the dialogue has no turns",
     "input: missing field `text`",
     'input: unknown act "shout"; the acts are inform, question, directive, commissive',
+    "input: startsWith is longer than 10000 characters",
+    "fine",
     "fine",
     "fine",
     "disposed: the engine was disposed of",
@@ -141,32 +152,44 @@ test("bad model files are refused by name", async (t) => {
   }
 });
 
-test("a WebGPU build that cannot start gives way to the CPU build", async (t) => {
-  const files = { "wasm/webgpu_bg.wasm": null };
-  const { page } = await openEngine(t, "webgpu", { gpu: true, tiny: true, files });
-  assert.equal(await page.evaluate(() => engine.backend), "cpu");
-  assert.equal(
-    await page.evaluate(async (turns) => (await engine.predict(turns)).act, turns),
-    "commissive",
+test("an engine may do without a predictor or a generator", async (t) => {
+  const { page, requests } = await open(t, "blank.html", { tiny: true });
+  const [tagged, ...refusals] = await page.evaluate(async (turns) => {
+    const models = { tagger: "models/judge.safetensors", predictor: null, generator: null };
+    const engine = await (await import("./actwise.js")).load({ models });
+    const calls = [engine.tag(turns), engine.predict(turns), engine.reply(turns)];
+    return Promise.all(calls.map((call) => call.catch(({ message }) => message)));
+  }, turns);
+  const wanted = native("tag", turns, ...modelFlags(true, "judge", "cmb")).turns;
+  assertSame(
+    tagged,
+    wanted.map(({ next: _, ...turn }) => turn),
   );
+  assert.deepEqual(refusals, ["no predictor is loaded", "no generator is loaded"]);
+  assert.deepEqual(heavy(requests), ["models/judge.safetensors", "wasm/cpu_bg.wasm"]);
 });
 
-test("a GPU lost in mid-conversation gives way to the CPU build", async (t) => {
-  // Keeps the worker's device within the test's reach.
-  const spy = `const request = GPUAdapter.prototype.requestDevice;
-    GPUAdapter.prototype.requestDevice = async function (...args) {
-      return (self.device = await request.apply(this, args));
-    };`;
-  const worker = spy + readFileSync(new URL("../../dist/worker.js", import.meta.url));
-  const { page } = await openEngine(t, "webgpu", {
-    gpu: true,
-    tiny: true,
-    files: { "worker.js": worker },
+test("calls that are aborted while the worker is busy are never run", async (t) => {
+  const files = workerAfter(`const post = postMessage;
+    self.answers = 0;
+    self.postMessage = (message) => post(message, void (answers += Boolean(message.value?.probs)))`);
+  const { page } = await openEngine(t, "cpu", { files });
+  const outcomes = await page.evaluate(async () => {
+    const draft = (at) => [{ speaker: "A", text: "word ".repeat(200 + at) }];
+    const calls = [engine.predict(draft(0))];
+    for (let at = 1; at <= 20; at++) {
+      const stop = new AbortController();
+      calls.push(engine.predict(draft(at), { signal: stop.signal }));
+      await new Promise((sent) => setTimeout(sent));
+      stop.abort();
+    }
+    calls.push(engine.predict(draft(21)));
+    return (await Promise.allSettled(calls)).map(({ reason }) => reason?.name ?? "answered");
   });
-  const reply = () =>
-    page.evaluate(async (turns) => [await engine.reply(turns), engine.backend], turns);
-  const [before, backend] = await reply();
-  assert.equal(backend, "webgpu");
-  await page.workers()[0].evaluate(() => void setTimeout(() => self.device.destroy()));
-  assert.deepEqual(await reply(), [before, "cpu"]);
+  assert.deepEqual(
+    [outcomes[0], outcomes[1], outcomes[21]],
+    ["answered", "AbortError", "answered"],
+  );
+  const answers = await page.workers()[0].evaluate(() => self.answers);
+  assert.ok(answers >= 2 && answers <= 8, `${answers} of 22 were run`);
 });

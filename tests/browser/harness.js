@@ -1,65 +1,55 @@
-// A plain static host for dist/, a headless Chromium, and the native program to compare with.
+// Pages in a headless browser, and the native program to compare them with.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
-import { createServer } from "node:http";
-import { extname } from "node:path";
-import { fileURLToPath } from "node:url";
+import { existsSync, readFileSync } from "node:fs";
 import { chromium } from "playwright-core";
-import { executablePath } from "./chromium.js";
+import { browsers } from "./browsers.js";
+import { path, serve, tinyModel } from "./host.js";
 
-const path = (relative) => fileURLToPath(new URL(`../../${relative}`, import.meta.url));
+/** How long a page may take over one step. Lower it to see a failure sooner. */
+export const TIMEOUT_MS = Number(process.env.PAGE_TIMEOUT_MS ?? 300_000);
 export const program = path("target/release/actwise");
-export const tinyModel = (name) => path(`tests/fixtures/v1/${name}.safetensors`);
-/** For a test of the default generator, which a build with no network lacks. */
+/** The site's default, which is the papers' after a build with no network. */
+export const GENERATOR = existsSync(path("dist/models/smollm.safetensors")) ? "smollm" : "ncm";
+/** For a test of the fine-tuned generator itself. */
 export const needsGenerator = {
-  skip: !existsSync(path("dist/models/smollm.safetensors")) && "the site has no default generator",
+  skip: GENERATOR !== "smollm" && "the site has no default generator",
 };
 
-const SUB_PATH = "/some/sub-path/";
-const TYPES = {
-  ".html": "text/html",
-  ".js": "text/javascript",
-  ".css": "text/css",
-  ".svg": "image/svg+xml",
-};
+export const html = (body) => `<!doctype html><html lang="en"><meta charset="utf-8">
+  <meta name="viewport" content="width=device-width"><title>A site</title>
+  <link rel="icon" href="icon.svg"><main><h1>A site</h1>${body}</main>`;
+
+/** For `files`: the worker, after some code of the test's. */
+export const workerAfter = (code) => ({
+  "worker.js": `${code};\n${readFileSync(path("dist/worker.js"))}`,
+});
 
 /**
- * Opens a page of the site, which is served under a sub-path with no header but a content type,
- * and not even that for wasm. `files` replaces files; null removes one. With `gpu`, the browser
- * has a software WebGPU adapter. With `tiny`, the tiny models stand in for the shipped ones.
+ * A page in a new Chromium, which with `gpu` has a software WebGPU adapter. `context` is for
+ * Playwright, and `init` runs before the page's scripts. `errors` gathers what is left uncaught.
  */
-export async function open(t, address, { gpu = false, tiny = false, files = {} } = {}) {
-  const requests = [];
-  const server = createServer(async (request, response) => {
-    const name = new URL(request.url, "http://host").pathname.replace(SUB_PATH, "") || "index.html";
-    requests.push(name);
-    const model = tiny && name.match(/^models\/(\w+)/)?.[1];
-    const stored = () =>
-      readFile(model ? tinyModel(model) : path(`dist/${name}`)).catch(() => null);
-    const replaced =
-      name === "blank.html" ? "<!doctype html><link rel=icon href=data:,>" : files[name];
-    const body = replaced === undefined ? await stored() : replaced;
-    response.statusCode = body === null ? 404 : 200;
-    response.setHeader("content-type", TYPES[extname(name)] ?? "application/octet-stream");
-    response.end(body);
-  });
-  await new Promise((listening) => server.listen(0, "127.0.0.1", listening));
-  t.after(() => server.close().closeAllConnections());
-
+export async function browse(t, address, { gpu, context, init } = {}) {
   const args = gpu
     ? ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"]
     : ["--disable-gpu"];
-  const browser = await chromium.launch({ executablePath, args });
+  const browser = await chromium.launch({ executablePath: browsers.chromium, args });
   t.after(() => browser.close());
-  const page = await browser.newPage();
-  page.setDefaultTimeout(300_000);
+  const page = await browser.newPage(context);
+  page.setDefaultTimeout(TIMEOUT_MS);
   const errors = [];
   page.on("pageerror", (error) => errors.push(error.message));
-  await page.goto(`http://127.0.0.1:${server.address().port}${SUB_PATH}${address}`);
-  return { page, requests, errors };
+  if (init) await page.addInitScript(init);
+  await page.goto(address);
+  return { page, errors };
+}
+
+/** Serves the site and opens a page of it. The options are those of `serve` and `browse`. */
+export async function open(t, address, options = {}) {
+  const files = { "blank.html": html(""), ...options.files };
+  const site = await serve(t, { ...options, files });
+  return { ...site, ...(await browse(t, site.url + address, options)) };
 }
 
 /** Loads the engine as `window.engine` on a blank page, with the defaults or `options.models`. */
