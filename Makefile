@@ -5,12 +5,13 @@ export ACTWISE_BUILD CARGO_TARGET_DIR
 
 PORT ?= 8080
 DATA ?= dailydialog
+SWDA ?= swda
 ACTWISE := target/release/actwise
 GENERATOR := target/smollm.safetensors
 WASM_SOURCES := Cargo.toml Cargo.lock .cargo/config.toml scripts/wasm.sh \
 	$(shell find model-core/src model-core/Cargo.toml web -type f)
 
-.PHONY: demo build native site test lint bench bench-train models setup setup-test
+.PHONY: demo build native site test lint bench bench-train models reproduce setup setup-test
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -65,17 +66,6 @@ bench-train: native
 	"$(ACTWISE_BUILD)/python/bin/python" tests/peers/train.py $(ACTWISE) \
 		"$$(test -d "$(DATA)" && echo "$(DATA)" || $(ACTWISE) data)"
 
-# Retrains the shipped models, carrying on where it stopped. Each comes after those that measure it.
-MODELS ?= judge cmb ncm minilm smollm
-models: native
-	for name in $(MODELS); do \
-		case $$name in \
-			smollm) export="--out models/smollm.adapter.safetensors --adapter --items 1000 \
-				--every-act 250 --reranker models/minilm.safetensors" ;; \
-			*) export="--out models/$$name.safetensors" ;; \
-		esac; \
-		$(ACTWISE) train $$name --data "$(DATA)" \
-			$$(test -f runs/$$name/checkpoint.safetensors && echo --resume) && \
-		$(ACTWISE) export runs/$$name --data "$(DATA)" --judge models/judge.safetensors \
-			$$export --force || exit 1; \
-	done
+# Retrains the shipped models, and remakes the papers' tables. Each carries on where it stopped.
+models reproduce: native
+	ACTWISE="$(ACTWISE)" DATA="$(DATA)" SWDA="$(SWDA)" VECTORS="$(VECTORS)" scripts/$@.sh $(MODELS)

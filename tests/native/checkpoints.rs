@@ -2,12 +2,12 @@
 
 use actwise::hub::Checkpoint;
 use burn::prelude::*;
-use model_core::models::Network;
+use model_core::models::{Network, Predictor};
 use model_core::{Card, Model, Turn};
 use serde_json::{Value, json};
 
 use crate::corpora::serve;
-use crate::{LUNCH, Ran, Scratch, assert_close, fixture, tiny};
+use crate::{LUNCH, Ran, Scratch, assert_close, assert_same, fixture, tiny};
 
 /// Against the values that `tests/peers/reference.py` wrote.
 fn assert_as_in_transformers(key: &str, source: &str, like: &str) {
@@ -27,6 +27,8 @@ fn assert_as_in_transformers(key: &str, source: &str, like: &str) {
     weights.extend(checkpoint.weights(&card.architecture, None).unwrap().0);
     let model = Model::with_weights(card, weights, &device).unwrap();
     let found = if let Network::Bert(bert) = &model.network {
+        let attention: Vec<f32> = bert.attention(&tokens[0]).unwrap().try_to_vec_as().unwrap();
+        assert_same(&attention.into(), &expected["attention"], 5e-4);
         let turns: Vec<_> = tokens.iter().map(Vec::as_slice).collect();
         bert.token_states(&turns).0.narrow(1, 0, 4).try_to_vec_as().unwrap()
     } else {

@@ -98,6 +98,7 @@ fn eval_reads_dailydialog_zipped_or_not_and_tells_leaks_apart() {
             .stdout()
             .lines()
             .filter(|line| line.starts_with("tag,") && line.contains("accuracy"))
+            .map(|line| line.rsplitn(4, ',').last().unwrap())
             .collect();
         assert_eq!(
             accuracies,

@@ -157,7 +157,7 @@ fn stepping_matches_reading_a_whole_dialogue_and_a_branch() {
     let (history, mut reply) = (tokenised[6..8].to_vec(), tokenised[8].clone());
     let act = reply.act.unwrap();
     let histories = [tokenised[..3].to_vec(), history.clone()];
-    let mut decoder = generator.begin(&histories, &[(0, act), (1, act)], &Cache::default());
+    let mut decoder = generator.begin(&histories, &[(0, act), (1, act)], 0, &Cache::default());
     let (mut row, mut last, mut stepped) = (1, start, Vec::new());
     for &next in reply.tokens.iter().chain([&end]) {
         let logits = log_softmax(decoder.step(&[(row, last), (0, end)]), 1);

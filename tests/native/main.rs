@@ -1,20 +1,25 @@
 //! The `actwise` program from the outside, and the native backends against each other. Run
 //! through `make test`, which builds the program first.
 
+mod adversarial;
 mod answers;
 mod bad_input;
 mod checkpoints;
 mod corpora;
+mod emotions;
 mod fine_tuned;
 mod parity;
+mod predictors;
+mod reports;
 mod serving;
 mod training;
+mod transcripts;
 
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const KINDS: [&str; 3] = ["judge", "cmb", "ncm"];
 const LUNCH: &str =
@@ -64,6 +69,40 @@ impl Scratch {
     fn run(&self, args: &[&str], input: impl AsRef<[u8]>) -> Ran {
         Ran::of(&mut self.command(args), input)
     }
+}
+
+impl Scratch {
+    /// What `eval` prints.
+    fn figures(&self, args: &[&str]) -> Figures {
+        Figures(self.run(&[&["eval", "--format", "jsonl"], args].concat(), "").json())
+    }
+}
+
+struct Figures(Vec<Value>);
+
+impl Figures {
+    #[track_caller]
+    fn get(&self, task: &str, measure: &str) -> f64 {
+        let found =
+            self.0.iter().find(|figure| figure["task"] == task && figure["measure"] == measure);
+        found
+            .and_then(|figure| figure["value"].as_f64())
+            .unwrap_or_else(|| panic!("no {measure} of {task}"))
+    }
+}
+
+/// A recipe that changes the tiny one of `kind`.
+fn extending(kind: &str, changes: &str) -> String {
+    format!("extends = {:?}\n{changes}", fixture(&format!("recipes/{kind}.toml")))
+}
+
+/// Dialogues as JSON Lines, from each turn's speaker, text and act.
+fn json_lines<'a>(dialogues: impl Iterator<Item = Vec<[&'a str; 3]>>) -> String {
+    let turn =
+        |[speaker, text, act]: [&str; 3]| json!({"speaker": speaker, "text": text, "act": act});
+    dialogues
+        .map(|turns| format!("{}\n", json!({"turns": Vec::from_iter(turns.into_iter().map(turn))})))
+        .collect()
 }
 
 fn run(args: &[&str], input: impl AsRef<[u8]>) -> Ran {
@@ -142,7 +181,7 @@ fn tiny_answers(device: &str) -> Value {
         answers
     };
     let [judge, cmb, ncm] = KINDS.map(tiny);
-    serde_json::json!({
+    json!({
         "tag": answer(&["tag", "--model", &judge, "--model", &cmb]),
         "greedy": answer(&["reply", "--model", &ncm, "--decode", "greedy", "--guidance", "0"]),
         "beam": answer(&["reply", "--model", &ncm, "--decode", "beam", "--guidance", "0"]),

@@ -186,9 +186,9 @@ fn a_run_that_diverges_stops_and_keeps_its_last_good_checkpoint() {
 }
 
 #[test]
-fn every_built_in_recipe_and_preset_makes_a_step() {
+fn the_papers_recipes_make_a_step_at_both_sizes() {
     let (scratch, data) = (Scratch::new(), fixture("dialogues.jsonl"));
-    for kind in KINDS {
+    for kind in KINDS.into_iter().chain(["tanaka", "ulayer", "clayer"]) {
         for (preset, name) in
             [(&[][..], kind.to_string()), (&["--preset", "paper"], format!("{kind}-paper"))]
         {
@@ -201,13 +201,46 @@ fn every_built_in_recipe_and_preset_makes_a_step() {
 }
 
 #[test]
+fn a_run_carries_on_from_a_trained_model_and_keeps_its_terms() {
+    let (scratch, data) = (Scratch::new(), fixture("dialogues.jsonl"));
+    let carry_on = |from: &str, data: &str, out: &str| {
+        let args =
+            ["train", "judge", "--from", from, "--data", data, "--out", out, "--max-steps", "1"];
+        scratch.run(&args, "")
+    };
+    carry_on("judge", &data, "same").stdout();
+    assert!(scratch.figures(&["same", "--data", &data]).get("tag", "accuracy") > 80.0);
+    let (state, _) = checkpoint(&scratch, "same");
+    assert_eq!(state["card"]["data"]["licence"], "CC BY-NC-SA 4.0; not stated");
+
+    let other_acts = std::fs::read_to_string(&data).unwrap().replace("commissive", "inform");
+    scratch.write("three.jsonl", other_acts);
+    carry_on("judge", "three.jsonl", "other").stdout();
+    assert_eq!(checkpoint(&scratch, "other").0["card"]["acts"].as_array().unwrap().len(), 3);
+    carry_on("minilm", &data, "refused").fails_with("carry on from its training run");
+}
+
+#[test]
 fn bad_recipes_and_data_are_named() {
     let (scratch, recipe) = (Scratch::new(), fixture("recipes/judge.toml"));
-    scratch.run(&["train", "jduge"], "").fails_with("(cmb, judge, minilm, ncm, smollm)");
+    scratch.run(&["train", "jduge"], "").fails_with("built-in recipe (adversarial-explicit, ");
     scratch
         .run(&["train", "ncm", "--preset", "huge"], "")
         .fails_with(r#"the presets are ["paper"]"#);
     scratch.run(&["train", &recipe, "--data", "."], "").fails_with("holds no corpus");
+    for (changes, cause) in [
+        ("from = 'ncm'", "`from` brings its own model"),
+        ("labels = 'classes'", "only SwDA has classes"),
+        ("emotions = true", "turn 1 has no emotion"),
+        ("training.output_tokens = 5", "only to a model with a base"),
+    ] {
+        scratch.write("changed.toml", crate::extending("judge", changes));
+        scratch
+            .run(&["train", "changed.toml", "--data", &fixture("dialogues.jsonl")], "")
+            .fails_with(cause);
+    }
+    scratch.write("loop.toml", "extends = 'loop.toml'");
+    scratch.run(&["train", "loop.toml"], "").fails_with("extends itself");
     scratch.write("bare.jsonl", crate::LUNCH);
     scratch
         .run(&["train", &recipe, "--data", "bare.jsonl"], "")

@@ -54,11 +54,13 @@ def tokens(source):
 
 
 def encoder(source):
-    """The first four values of each token's state."""
+    """The first four values of each token's state, and the last layer's attention to the first text's tokens."""
     tokenizer, texts = tokens(source)
-    model = AutoModel.from_pretrained(source, dtype=torch.float32).eval()
+    model = AutoModel.from_pretrained(source, dtype=torch.float32, attn_implementation="eager").eval()
     marked = [torch.tensor([[tokenizer.cls_token_id, *ids, tokenizer.sep_token_id]]) for ids in texts]
-    return {"tokens": texts, "values": rounded(torch.cat([model(ids).last_hidden_state[0, :, :4] for ids in marked]))}
+    states = torch.cat([model(ids).last_hidden_state[0, :, :4] for ids in marked])
+    attention = model(marked[0], output_attentions=True).attentions[-1].mean((0, 1, 2))[1:-1]
+    return {"tokens": texts, "values": rounded(states), "attention": rounded(attention)}
 
 
 def decoder(source):

@@ -99,3 +99,25 @@ impl ContextGru {
         select_rows(Tensor::cat(states, 0), picks)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use burn::tensor::Distribution;
+
+    use super::*;
+
+    #[test]
+    fn packed_turns_end_as_each_would_alone() {
+        let device = Device::flex();
+        let (layer, words) =
+            (WordGru::new(3, 5, &device), Tensor::random([12, 3], Distribution::Default, &device));
+        let turns: Packed = [0..2, 2..7, 7..8, 8..10, 10..12].into_iter().collect();
+        let alone = turns.spans().map(|span| {
+            let states =
+                layer.gru.forward(select_rows(words.clone(), span.clone()).unsqueeze(), None);
+            states.narrow(1, span.len() - 1, 1).reshape([1, 5])
+        });
+        let error = Tensor::cat(alone.collect(), 0) - layer.forward(words, &turns);
+        assert!(error.abs().max().into_scalar::<f32>() < 1e-6);
+    }
+}

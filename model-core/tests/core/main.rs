@@ -1,6 +1,7 @@
 //! model-core against independent references, on tiny models with random weights.
 
 mod decoding;
+mod losses;
 mod model_file;
 mod networks;
 mod operations;
@@ -20,7 +21,7 @@ use serde_json::json;
 const WORDS: [&str; 11] =
     ["tea", "teacher", "we", "like", "Paris", "I'm", "no", "crap", ".", "?", "("];
 const ACTS: [&str; 3] = ["ask", "tell", "order"];
-const KINDS: [&str; 3] = ["judge", "cmb", "ncm"];
+const KINDS: [&str; 4] = ["judge", "cmb", "ncm", "tanaka"];
 
 fn rng(seed: u64) -> Xoshiro256PlusPlus {
     Xoshiro256PlusPlus::seed_from_u64(seed)
@@ -30,7 +31,9 @@ fn vocabulary() -> Tokeniser {
     Tokeniser::Words(Vocabulary::learn([WORDS.join(" ").as_str()], 100))
 }
 
-fn tiny(kind: &str) -> Model {
+fn tiny(name: &str) -> Model {
+    let kind = name.replace("tanaka", "cmb");
+    let kind = kind.as_str();
     let mut architecture =
         json!({"kind": kind, "word_embedding": 6, "hidden": 9, "history": 3, "dropout": 0.5});
     for (key, size, kinds) in [
@@ -42,8 +45,17 @@ fn tiny(kind: &str) -> Model {
             architecture[key] = size.into();
         }
     }
+    if name == "tanaka" {
+        for (switch, on) in
+            [("word_attention", false), ("context_attention", false), ("next_speaker", true)]
+        {
+            architecture[switch] = on.into();
+        }
+    }
     let card = Card {
-        name: kind.into(),
+        name: name.into(),
+        emotions: Vec::new(),
+        curve: Vec::new(),
         architecture: serde_json::from_value(architecture).unwrap(),
         acts: Acts(
             ACTS.map(|name| Act { name: name.into(), description: format!("To {name}.") }).into(),

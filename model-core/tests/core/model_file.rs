@@ -23,13 +23,17 @@ fn edited(edit: impl FnOnce(&mut Value, &mut model_core::parameters::Tensors)) -
     file::write(&card, tensors, Precision::F32).unwrap()
 }
 
+fn saved(model: &Model, precision: Precision) -> Vec<u8> {
+    file::write(&model.card, model.network.weights(), precision).unwrap()
+}
+
 #[test]
 fn a_model_survives_a_round_trip() {
     for model in KINDS.map(tiny) {
         for (precision, tolerance) in [(Precision::F32, 0.0), (Precision::F16, 5e-4)] {
-            let bytes = model.to_bytes(precision).unwrap();
+            let bytes = saved(&model, precision);
             let opened = open(&bytes).unwrap();
-            assert_eq!(opened.to_bytes(precision).unwrap(), bytes);
+            assert_eq!(saved(&opened, precision), bytes);
             for (before, after) in
                 model.network.weights().values().zip(opened.network.weights().values())
             {
@@ -41,7 +45,7 @@ fn a_model_survives_a_round_trip() {
 
 #[test]
 fn every_truncation_is_named_as_one() {
-    let bytes = tiny("judge").to_bytes(Precision::F16).unwrap();
+    let bytes = saved(&tiny("judge"), Precision::F16);
     for length in 9..bytes.len() {
         assert!(matches!(open(&bytes[..length]), Err(Error::Truncated)), "{length} bytes");
     }
@@ -101,7 +105,7 @@ fn numbers_that_are_not_finite_are_neither_read_nor_written() {
 #[test]
 fn a_damaged_header_is_refused_or_still_works() {
     let (mut rng, turns) = (rng(2), [crate::dialogue(3, 1)]);
-    let bytes = tiny("judge").to_bytes(Precision::F16).unwrap();
+    let bytes = saved(&tiny("judge"), Precision::F16);
     let header = 8 + u64::from_le_bytes(*bytes.first_chunk().unwrap()) as usize;
     let mut refused = 0;
     for _ in 0..2000 {

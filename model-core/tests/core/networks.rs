@@ -114,3 +114,17 @@ fn bad_dialogues_are_refused() {
     let error = block_on(engine.predict(&[turns])).unwrap_err();
     assert_eq!(error.to_string(), r#"unknown act "shout"; the acts are ask, tell, order"#);
 }
+
+#[test]
+fn attention_is_shared_among_a_turns_own_words() {
+    let attention = |kind, text: &str| block_on(tiny(kind).attention(text)).unwrap();
+    let words = attention("cmb", "We like Zürich?");
+    assert_eq!(
+        words.iter().map(|word| &word.text).collect::<Vec<_>>(),
+        ["We", "like", "Zürich", "?"]
+    );
+    assert_close(&[words.iter().map(|word| word.weight).sum()], &[1.0], 1e-5);
+    assert!(words.iter().any(|word| (word.weight - 0.25).abs() > 1e-3));
+    assert_eq!(attention("cmb", &"tea ".repeat(1000)).len(), 256);
+    assert!(attention("cmb", " ").is_empty() && attention("tanaka", "We like tea").is_empty());
+}

@@ -141,13 +141,11 @@ fn details(task: &Details, dialogues: &str) -> String {
             .calibration
             .iter()
             .map(|bin| [bin.expected, bin.right as f64].map(|sum| sum / bin.items as f64));
-        let labels = task.calibration.iter().map(|bin| bin.items.to_string()).collect();
         let all = [
             Series { points: vec![[0.0; 2], [1.0; 2]], guide: true, ..Series::default() },
-            Series { points: points.collect(), labels, guide: false },
+            Series { points: points.collect(), ..Series::default() },
         ];
-        parts +=
-            &plot(["probability given, with the number of answers", "share that were right"], &all);
+        parts += &plot(["probability given", "share that were right"], &all);
     }
     let mut all = format!("<div class=\"parts\">{parts}</div>\n");
     if !task.samples.is_empty() {

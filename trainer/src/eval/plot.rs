@@ -45,7 +45,7 @@ pub fn plot(axes: [&str; 2], all: &[Series]) -> String {
     let (middle, end) = (r#"text-anchor="middle""#, r#"text-anchor="end""#);
 
     let mut svg = format!(
-        r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" role="img" font-family="system-ui,sans-serif" font-size="11" fill="#777"><title>{} against {}</title>"##,
+        r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" role="img" font-family="system-ui,sans-serif" font-size="11" fill="#808080"><title>{} against {}</title>"##,
         escape(axes[1]),
         escape(axes[0]),
     );

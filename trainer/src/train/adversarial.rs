@@ -5,11 +5,9 @@ use anyhow::{Context, Result, ensure};
 use burn::prelude::*;
 use burn::tensor::activation::softmax;
 use model_core::Model;
-use model_core::decode::{Candidate, Method, Settings};
 use model_core::models::discriminator::{Discriminator, Kind};
-use model_core::models::{Batch, Costs, TokenisedTurn, judge};
+use model_core::models::{Costs, judge};
 use model_core::parameters::{Parameters, Tensors};
-use pollster::block_on;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use serde::{Deserialize, Serialize};
@@ -17,7 +15,8 @@ use serde::{Deserialize, Serialize};
 use super::batches::Batches;
 use super::checkpoint::State;
 use super::optimiser::Optimiser;
-use super::rewards::{advantages, fullness, novelty, policy_loss};
+use super::policy::{advantages, policy_loss, sample};
+use super::rewards::{fullness, novelty};
 use super::{Step, mean, teach};
 use crate::recipe::{Keep, Recipe, Training};
 
@@ -251,37 +250,11 @@ impl Adversary {
         Ok(Step { stage: "pre-training the discriminator".into(), ..made })
     }
 
-    /// `count` replies to each history in `asked`, under the act of its one branch.
-    fn sample(&self, asked: &Batch, count: usize, rng: &mut Rng) -> Result<Batch> {
-        let models =
-            || asked.branches.iter().flatten().enumerate().flat_map(|pair| [pair].repeat(count));
-        let requests: Vec<_> =
-            models().map(|(history, real)| (history, real.act.unwrap_or(0))).collect();
-        let settings = Settings {
-            method: Method::Sample,
-            guidance: 0.0,
-            temperature: 1.0,
-            seed: rng.random(),
-            filter: false,
-            ..Settings::default()
-        };
-        let keys = 0..requests.len() as u64;
-        let mut replies = self.sampler.begin_keyed(&asked.clean, &requests, keys, &settings)?;
-        while block_on(replies.step())? {}
-        let turn =
-            |(mut ended, (_, real)): (Vec<Candidate>, (usize, &TokenisedTurn))| TokenisedTurn {
-                tokens: ended.pop().map(|reply| reply.tokens).unwrap_or_default(),
-                ..real.clone()
-            };
-        let turns: Vec<_> = replies.candidates().into_iter().zip(models()).map(turn).collect();
-        Ok(Batch::replies(asked.clean.clone(), turns.chunks(count).map(<[_]>::to_vec).collect()))
-    }
-
     /// The discriminator's loss on a real and a sampled reply to each of some histories.
     fn tell_apart(&self, batches: &Batches, rng: &mut Rng) -> Result<(Tensor<1>, Step)> {
         let mut batch = batches.draw(self.settings.replies, self.sampler.window(), rng);
         let (sampled, generated) =
-            (self.sample(&batch, 1, rng)?, self.discriminator.generated_class());
+            (sample(&self.sampler, &batch, 1, rng.random())?, self.discriminator.generated_class());
         let mut classes = Vec::new();
         for (replies, sampled) in batch.branches.iter_mut().zip(sampled.branches) {
             classes.extend([self.discriminator.real_class(&replies[0]), generated]);
@@ -316,7 +289,7 @@ impl Adversary {
                 real.act = Some(rng.random_range(..generator.card.acts.count()));
             }
         }
-        let sampled = self.sample(&asked, samples, rng)?;
+        let sampled = sample(&self.sampler, &asked, samples, rng.random())?;
         let written: Vec<_> = sampled.branches.iter().flatten().collect();
         let classes = written.iter().map(|reply| self.critic.real_class(reply));
         let (judged, novel) =

@@ -5,6 +5,7 @@ mod batches;
 mod calibration;
 mod checkpoint;
 mod optimiser;
+mod policy;
 mod rewards;
 mod start;
 
@@ -33,14 +34,14 @@ use optimiser::Optimiser;
 pub use optimiser::gradients;
 
 pub const HELP: &str = "The built-in recipes:
-  minilm, minilm-polish  fine-tune MiniLM to tag turns and predict the next act
+  minilm, minilm-swda9   fine-tune MiniLM to tag turns and predict the next act
   smollm, smollm-polish  fine-tune SmolLM2 to write replies under an act
   judge                  from scratch: tags turns, and judges replies
   tanaka, ulayer, clayer, cmb
                          from scratch: predict the next turn's act
   cost-sensitive         makes such a predictor name rare acts too
   ncm, ncm-emotion       from scratch: write replies under an act, and under an emotion too
-  adversarial-implicit, adversarial-explicit
+  adversarial-implicit, adversarial-explicit, smollm-adversarial
                          train a generator against a discriminator
 
 The run's folder gets model.safetensors, the best model on the validation dialogues so far, and
