@@ -46,8 +46,13 @@ test("two lines of HTML hold a conversation, and load each thing only when neede
     ["site.html", "actwise.js"],
   );
 
+  await page.evaluate(() =>
+    addEventListener("actwise-predict", ({ detail }) =>
+      Object.assign(window, { read: detail.turns }),
+    ),
+  );
   await input.pressSequentially("Where is the station?");
-  await chat.getByText("Likely after your draft").waitFor();
+  await page.waitForFunction(() => window.read?.[0].text === "Where is the station?");
   await idle(page);
   await assertBars(chat, ASKED);
   assert.deepEqual(heavy(requests), ["models/minilm.safetensors", "wasm/cpu_bg.wasm"]);

@@ -40,7 +40,7 @@ test("a download reports its progress, and an abort hangs up and keeps nothing",
       window.seen = [];
       window.onProgress = (progress) => {
         seen.push(progress);
-        if (progress.loaded > 100 && progress.loaded < progress.total) stop.abort();
+        if (progress.loaded === progress.total >> 1) stop.abort();
       };
       return stop.signal;
     };

@@ -35,7 +35,12 @@ export async function browse(t, address, { gpu, context, init } = {}) {
     ? ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"]
     : ["--disable-gpu"];
   const browser = await chromium.launch({ executablePath: browsers.chromium, args });
-  t.after(() => browser.close());
+  // A wait inside the page has no limit of its own.
+  const deadline = setTimeout(() => browser.close(), 3 * TIMEOUT_MS);
+  t.after(() => {
+    clearTimeout(deadline);
+    return browser.close();
+  });
   const page = await browser.newPage(context);
   page.setDefaultTimeout(TIMEOUT_MS);
   const errors = [];

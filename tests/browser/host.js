@@ -49,14 +49,9 @@ export async function serve(t, { root = path("dist"), files = {}, headers, tiny,
 export function stalling(body) {
   const answer = (_, response) => {
     response.setHeader("content-length", body.length);
-    response.on("close", () => response.writableEnded || hungUp());
-    answer.finish = () => response.end(body.subarray(half));
-    answer.cut = () => response.destroy();
-    // Progress is reported only so often, so a second piece comes after a while.
-    response.write(body.subarray(0, 100));
-    setTimeout(() => response.write(body.subarray(100, half)), 500);
+    response.on("close", hungUp);
+    response.write(body.subarray(0, body.length >> 1));
   };
-  const half = body.length >> 1;
   let hungUp;
   answer.dropped = new Promise((resolve) => {
     hungUp = resolve;

@@ -28,7 +28,9 @@ export function setUpAttention(chat: ActwiseChat): void {
       (attended) => attended.map(marked),
       (error: unknown) => [messageOf(error)],
     );
-    if (!signal.aborted) place.replaceChildren(...(shown ?? []));
+    if (signal.aborted) return;
+    place.replaceChildren(...(shown ?? []));
+    place.scrollTop = place.scrollHeight;
   });
   chat.addEventListener("actwise-restart", () => {
     running.abort();

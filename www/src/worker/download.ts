@@ -30,27 +30,28 @@ export async function download(
 
   // A compressed response's length is not the file's, and another origin hides the encoding.
   const length = headers.has("content-encoding") ? 0 : Number(headers.get("content-length"));
-  let [loaded, reported] = [0, performance.now()];
-  const report = () =>
-    onProgress({
-      loaded,
-      total: length > 0 && length >= loaded ? length : undefined,
-      cached: false,
-    });
+  let loaded = 0;
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  const report = () => {
+    clearTimeout(timer);
+    timer = undefined;
+    const total = length > 0 && length >= loaded ? length : undefined;
+    onProgress({ loaded, total, cached: false });
+  };
   const counter = new TransformStream<Bytes, Bytes>({
     start: report,
-    flush: report,
     transform(chunk, next) {
       loaded += chunk.length;
-      if (performance.now() - reported >= PROGRESS_INTERVAL_MS) {
-        reported = performance.now();
-        report();
-      }
+      timer ??= setTimeout(report, PROGRESS_INTERVAL_MS);
       next.enqueue(chunk);
     },
   });
-  const whole = await new Response(body.pipeThrough(counter)).arrayBuffer().catch(() => {
+  try {
+    const whole = await new Response(body.pipeThrough(counter)).arrayBuffer();
+    return { bytes: new Uint8Array(whole), headers };
+  } catch {
     throw new DownloadError(url, `it was cut off after ${loaded} bytes`, true);
-  });
-  return { bytes: new Uint8Array(whole), headers };
+  } finally {
+    report();
+  }
 }
