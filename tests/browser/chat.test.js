@@ -169,3 +169,19 @@ test("a site hears each turn, and answers for the other speaker", async (t) => {
   );
   assert.deepEqual(await turns(), all);
 });
+
+test("in a chat of a fixed height, the turns scroll and the latest is in view", async (t) => {
+  const body = '<actwise-chat style="width: 320px; height: 520px"></actwise-chat>';
+  const { page, chat } = await openChat(t, {}, body);
+  await assign(chat, { turns: dialogue(...Array(9).fill("Where is the station?")) });
+  await offered(chat);
+  await idle(page);
+  const bottom = (part) => chat.locator(part).evaluate((box) => box.getBoundingClientRect().bottom);
+  const edges = await Promise.all(
+    [".turn:last-child", ".log", ".heading", ".send", ".chat"].map(bottom),
+  );
+  assert.deepEqual(
+    edges,
+    edges.toSorted((a, b) => a - b),
+  );
+});

@@ -26,22 +26,36 @@ export const workerAfter = (code) => ({
   "worker.js": `${code};\n${readFileSync(path("dist/worker.js"))}`,
 });
 
-/**
- * A page in a new Chromium, which with `gpu` has a software WebGPU adapter. `context` is for
- * Playwright, and `init` runs before the page's scripts. `errors` gathers what is left uncaught.
- */
-export async function browse(t, address, { gpu, context, init } = {}) {
+const running = new Map();
+
+/** Starting one takes longer than most tests, so it waits a moment for the next test to want it. */
+async function borrowChromium(t, gpu) {
   const args = gpu
     ? ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"]
     : ["--disable-gpu"];
-  const browser = await chromium.launch({ executablePath: browsers.chromium, args });
+  const kept = running.get(gpu) ?? {};
+  running.set(gpu, kept);
+  clearTimeout(kept.closing);
+  kept.browser ??= await chromium.launch({ executablePath: browsers.chromium, args });
+  t.after(() => {
+    kept.closing = setTimeout(() => running.delete(gpu) && kept.browser.close(), 500);
+  });
+  return kept.browser;
+}
+
+/**
+ * A page with its own storage, in a Chromium that with `gpu` has a software WebGPU adapter.
+ * `context` is for Playwright, and `init` runs before the page's scripts. `errors` gathers what is
+ * left uncaught.
+ */
+export async function browse(t, address, { gpu, context, init } = {}) {
+  const page = await (await borrowChromium(t, Boolean(gpu))).newPage(context);
   // A wait inside the page has no limit of its own.
-  const deadline = setTimeout(() => browser.close(), 3 * TIMEOUT_MS);
+  const deadline = setTimeout(() => page.close(), 3 * TIMEOUT_MS);
   t.after(() => {
     clearTimeout(deadline);
-    return browser.close();
+    return page.close();
   });
-  const page = await browser.newPage(context);
   page.setDefaultTimeout(TIMEOUT_MS);
   const errors = [];
   page.on("pageerror", (error) => errors.push(error.message));

@@ -15,7 +15,7 @@ export const LABELS = {
   retry: "Try again",
   tooLongToComplete: "Text of over {limit} characters gets no suggestions.",
   conversation: "Conversation",
-  empty: "Write the first turn. Nothing you write leaves this device.",
+  empty: "Write the first turn. Suggestions are written on this device.",
   input: "Write {speaker}’s turn",
   send: "Send",
   restart: "Start again",
