@@ -171,7 +171,7 @@ test("a site hears each turn, and answers for the other speaker", async (t) => {
 });
 
 test("in a chat of a fixed height, the turns scroll and the latest is in view", async (t) => {
-  const body = '<actwise-chat style="width: 320px; height: 520px"></actwise-chat>';
+  const body = '<actwise-chat style="width: 320px; height: 600px"></actwise-chat>';
   const { page, chat } = await openChat(t, {}, body);
   await assign(chat, { turns: dialogue(...Array(9).fill("Where is the station?")) });
   await offered(chat);

@@ -14,6 +14,8 @@ async function longestTask(page, work) {
   await browser.startTracing(page, { categories: ["toplevel", "blink.user_timing"] });
   await page.evaluate(() => void performance.mark("the page"));
   await work();
+  // A task is recorded when it ends.
+  await page.evaluate(() => new Promise((done) => setTimeout(done)));
   const { traceEvents } = JSON.parse(await browser.stopTracing());
   const { pid, tid } = traceEvents.find(({ name }) => name === "the page");
   const tasks = traceEvents.filter((event) => event.pid === pid && event.tid === tid && event.tdur);
@@ -41,7 +43,7 @@ test("no main-thread task exceeds 50 ms while the demo streams a reply", async (
   assert.ok(longest > 0 && longest <= 50);
 
   // The measure can fail.
-  const heavyWork = () => new Float64Array(2e6).map(Math.random).sort().length;
+  const heavyWork = () => void setTimeout(() => new Float64Array(3e6).map(Math.random).sort());
   assert.ok((await longestTask(page, () => page.evaluate(heavyWork))) > 50);
 });
 

@@ -37,8 +37,9 @@ export class Log {
   #look: Look | undefined;
 
   constructor() {
-    // The list grows with a new turn, and again when that turn's act comes.
-    new ResizeObserver(() => this.node.scrollTo(0, this.node.scrollHeight)).observe(this.#list);
+    // The list grows with a new turn and with its act, and its room shrinks when replies come.
+    const follower = new ResizeObserver(() => this.node.scrollTo(0, this.node.scrollHeight));
+    for (const box of [this.#list, this.node]) follower.observe(box);
   }
 
   /** How many of the latest turns have no act yet. */
