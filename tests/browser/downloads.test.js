@@ -143,6 +143,7 @@ test("the kept copy serves through an outage, and a damaged one is replaced", as
   for (const outage of [
     (_, response) => response.writeHead(503).end(),
     (_, response) => response.destroy(),
+    () => {},
   ]) {
     files.mine = outage;
     assert.equal(await visit(page), "question");
