@@ -14,16 +14,17 @@ use crate::terminal::note;
 use crate::{files, train};
 
 /// The first that has a role, and can be opened, is its default.
-const BUILT_IN: [(&str, &[Role], &[u8]); 5] = [
+const BUILT_IN: [(&str, &[Role], &[u8]); 7] = [
     ("minilm", &[Role::Tagger, Role::Predictor], include_bytes!("../../models/minilm.safetensors")),
     ("smollm", &[Role::Generator], include_bytes!("../../models/smollm.adapter.safetensors")),
     ("judge", &[Role::Tagger], include_bytes!("../../models/judge.safetensors")),
     ("cmb", &[Role::Predictor], include_bytes!("../../models/cmb.safetensors")),
     ("ncm", &[Role::Generator], include_bytes!("../../models/ncm.safetensors")),
+    ("adversarial", &[Role::Generator], include_bytes!("../../models/adversarial.safetensors")),
+    ("swda", &[Role::Tagger, Role::Predictor], include_bytes!("../../models/swda.safetensors")),
 ];
 
-pub const MODEL_HELP: &str =
-    "A model file, a training run's folder, or a built-in model: minilm, smollm, judge, cmb or ncm";
+pub const MODEL_HELP: &str = "A model file, a training run's folder, or a built-in model: minilm, smollm, swda, judge, cmb, ncm or adversarial";
 
 #[derive(clap::Args)]
 pub struct ModelArgs {

@@ -16,7 +16,7 @@ use super::batches::Batches;
 use super::checkpoint::State;
 use super::optimiser::Optimiser;
 use super::policy::{advantages, policy_loss, sample};
-use super::rewards::{fullness, novelty};
+use super::rewards::{like_length, novelty};
 use super::{Step, mean, teach};
 use crate::recipe::{Keep, Recipe, Training};
 
@@ -296,7 +296,7 @@ impl Adversary {
             (probabilities(self.critic.logits(&sampled), classes)?, novelty(&written));
         let reward = |at: usize| {
             let real = &asked.branches[at / samples][0];
-            judged[at] + diversity * novel[at] + length * fullness(written[at], real)
+            judged[at] + diversity * novel[at] + length * like_length(written[at], real)
         };
         let mut rewards: Vec<_> = (0..replies).map(reward).collect();
         if baseline {

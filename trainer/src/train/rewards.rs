@@ -20,9 +20,10 @@ pub fn novelty(replies: &[&TokenisedTurn]) -> Vec<f32> {
     replies.iter().map(of).collect()
 }
 
-/// How much of the real reply's length `reply` has, up to all of it.
-pub fn fullness(reply: &TokenisedTurn, real: &TokenisedTurn) -> f32 {
-    (reply.tokens.len() as f32 / real.tokens.len().max(1) as f32).min(1.0)
+/// The shorter of the two lengths as a share of the longer.
+pub fn like_length(reply: &TokenisedTurn, real: &TokenisedTurn) -> f32 {
+    let [a, b] = [reply, real].map(|turn| turn.tokens.len().max(1) as f32);
+    a.min(b) / a.max(b)
 }
 
 #[cfg(test)]
@@ -40,8 +41,8 @@ mod tests {
     }
 
     #[test]
-    fn length_counts_up_to_the_real_replys() {
+    fn too_long_is_as_bad_as_too_short() {
         let [short, long] = [reply(&[1]), reply(&[1, 2, 3, 4])];
-        assert_eq!([fullness(&short, &long), fullness(&long, &short)], [0.25, 1.0]);
+        assert_eq!([like_length(&short, &long), like_length(&long, &short)], [0.25; 2]);
     }
 }

@@ -65,10 +65,12 @@ export function setUpTranscript(): void {
     const { dialogues, form } = readTranscript(input.value);
     const total = dialogues.reduce((sum, { turns }) => sum + turns.length, 0);
     say("Loading the tagger…");
+    const model = find<HTMLSelectElement>("#transcript-model").value;
     // The new engine comes first, so that a model they share stays loaded.
     const loaded = await load({
       backend,
       signal,
+      models: model ? { tagger: model, predictor: model } : {},
       onProgress: (progress) => countDownload(progress.model, progress),
     });
     engine?.dispose();
