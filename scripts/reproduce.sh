@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Remakes the figures in docs/papers.md: models in runs/, reports and tables in reports/.
+# Remakes the tables in docs/papers.md: models in runs/, reports and tables in reports/.
 # Usage: make reproduce [DATA=PATH] [SWDA=PATH] [VECTORS=FILE]
 set -euo pipefail
 source scripts/runs.sh
