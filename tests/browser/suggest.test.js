@@ -100,10 +100,11 @@ test("fast typing never shows a stale suggestion", async (t) => {
   assert.deepEqual(await page.evaluate(() => stale), []);
   assert.ok((await page.evaluate(() => seen.size)) >= 5, "suggestions were on show meanwhile");
 
-  await field.evaluate((field) => {
-    field.value = "Sure";
+  // In one task, or the element may notice the change first and rightly complete it.
+  await element.evaluate((element) => {
+    document.querySelector("#field").value = "Sure";
+    element.shadowRoot.querySelector(".reply").click();
   });
-  await element.getByRole("button").first().click();
   assert.equal(await field.inputValue(), "Sure", "a change with no event is noticed on the click");
   assert.ok((await offered(element)).every(({ text }) => text.startsWith("Sure")));
 
@@ -114,7 +115,10 @@ test("fast typing never shows a stale suggestion", async (t) => {
     };
   });
   await field.press("Enter");
-  await element.getByText(/^Sure/).first().waitFor({ state: "detached" });
+  await element
+    .locator(".text", { hasText: /^(?!Sure)./ })
+    .first()
+    .waitFor();
   assert.deepEqual(
     await offered(element),
     expected(ASKED),

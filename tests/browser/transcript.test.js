@@ -141,9 +141,9 @@ test("a dropped transcript is saved as the command line tags it, with text kept 
 });
 
 test("the model for speech tags with its 41 acts, as on the command line", async (t) => {
-  const { page, choose, save, errors } = await openPanel(t);
+  const { page, choose, save, errors } = await openPanel(t, { tiny: false });
   await page.selectOption("#transcript-model", { label: "41 acts, for speech" });
-  await choose(LINES);
+  assert.match(await choose(LINES), /^Tagged 2 turns/);
   const { turns } = JSON.parse(await save("JSON Lines"));
   assert.equal(turns[0].act, "wh-question");
   assertSame(turns, native("tag", TURNS, "--model", "swda").turns, 5e-3);
