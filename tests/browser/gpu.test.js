@@ -62,6 +62,8 @@ test("a device lost in mid-reply gives way to the CPU build, for every element",
   await other.locator(".forecast li").first().waitFor();
   assert.deepEqual(await running(other), ["webgpu", undefined]);
 
+  // Chromium gives a busy worker some seconds to end.
+  const gpuEnded = page.workers()[0].waitForEvent("close");
   const turns = dialogue("Let's go to the park.", "Sure, I'd love to.", "Where is the park?");
   await assign(chat, { turns });
   assert.deepEqual(await offered(chat), expected(turns));
@@ -74,5 +76,6 @@ test("a device lost in mid-reply gives way to the CPU build, for every element",
 
   await say(other, "Where is the station?");
   assert.deepEqual(await offered(other), expected(ASKED));
+  await gpuEnded;
   assert.deepEqual([page.workers().length, errors], [1, []]);
 });
