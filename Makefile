@@ -6,12 +6,14 @@ export ACTWISE_BUILD CARGO_TARGET_DIR
 PORT ?= 8080
 DATA ?= dailydialog
 SWDA ?= swda
+FUZZ_SECONDS ?= 60
 ACTWISE := target/release/actwise
+PAGE := target/release/actwise-page.tar.gz
 GENERATOR := target/smollm.safetensors
 WASM_SOURCES := Cargo.toml Cargo.lock .cargo/config.toml scripts/wasm.sh \
 	$(shell find model-core/src model-core/Cargo.toml web -type f)
 
-.PHONY: demo build native site test lint bench bench-train models reproduce setup setup-test
+.PHONY: demo build native site prebuilt package test lint fuzz bench bench-bulk bench-train models reproduce setup setup-test
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -29,6 +31,14 @@ native:
 
 site: setup target/wasm/cpu.js target/wasm/webgpu.js $(GENERATOR)
 	node www/build.js
+	node www/pack.js $(PAGE)
+
+# The page inside the program, for an install that has no Node.js. It is committed.
+prebuilt: site
+	node www/pack.js prebuilt
+
+package: build
+	scripts/package.sh $(ACTWISE) $(PAGE)
 
 # The adapter, joined to its base checkpoint.
 $(GENERATOR): models/smollm.adapter.safetensors | native
@@ -57,9 +67,16 @@ lint: setup target/wasm/cpu.js
 	scripts/wasm.sh lint webgpu
 	npx biome ci --error-on-warnings
 	npx tsc --project www
+	node www/pack.js check
+
+fuzz: native
+	scripts/fuzz.sh $(FUZZ_SECONDS) $(TARGETS)
 
 bench: setup-test build
 	node tests/browser/bench.js
+
+bench-bulk: native
+	node tests/browser/bulk.js $(MODELS)
 
 bench-train: native
 	@scripts/setup.sh peers

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::dialogue::position;
 use crate::models::{Architecture, Counts};
 use crate::text::Tokeniser;
 use crate::{Acts, Error, Result};
@@ -19,6 +20,9 @@ pub struct Card {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub emotions: Vec<String>,
     pub data: Credit,
+    /// If training chose which of its dialogues to hold out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_out: Option<HeldOut>,
     /// Empty until the model is exported with data to measure it on.
     pub figures: Vec<Figure>,
     /// How its training went. Empty until it is exported from its run's folder.
@@ -42,6 +46,14 @@ pub struct Base {
     pub name: Option<String>,
     /// Of its `model.safetensors`.
     pub sha256: String,
+}
+
+/// Enough to split the same dialogues in the same way again.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct HeldOut {
+    /// Of all the dialogues.
+    pub sha256: String,
+    pub seed: u64,
 }
 
 /// Whose data a model learnt from, and on what terms.
@@ -84,8 +96,7 @@ impl Card {
 
     /// Finds an emotion by name, whatever its letter case and surrounding spaces.
     pub fn emotion(&self, name: &str) -> Result<usize> {
-        let wanted = name.trim().to_lowercase();
-        self.emotions.iter().position(|known| known.to_lowercase() == wanted).ok_or_else(|| {
+        position(self.emotions.iter(), name).ok_or_else(|| {
             Error::Setting(match self.emotions.join(", ").as_str() {
                 "" => format!("{} was not trained on emotions", self.name),
                 known => format!("unknown emotion {name:?}; the emotions are {known}"),

@@ -1,17 +1,12 @@
 //! Dialogues and their acts.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{Error, Result};
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(expecting = "an object with \"turns\"")]
-pub struct Dialogue {
-    /// Any JSON value; results carry it back unchanged.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub id: Option<serde_json::Value>,
-    pub turns: Vec<Turn>,
-}
+/// Of a turn's text, in UTF-8.
+pub const MAX_TURN_BYTES: usize = 1 << 20;
+pub const MAX_ACTS: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(expecting = "a turn with \"speaker\" and \"text\"")]
@@ -21,19 +16,18 @@ pub struct Turn {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub act: Option<String>,
     /// A second label, read only to train and measure a generator that writes under one.
-    #[serde(default, skip_serializing, deserialize_with = "any_label")]
+    #[serde(skip)]
     pub emotion: Option<String>,
-}
-
-/// Files made for other programs number their emotions, or give scores.
-fn any_label<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Option<String>, D::Error> {
-    let value = Option::<serde_json::Value>::deserialize(from)?;
-    Ok(value.map(|value| value.as_str().map_or_else(|| value.to_string(), Into::into)))
 }
 
 impl Turn {
     pub fn new(speaker: &str, text: &str, act: Option<&str>) -> Self {
         Self { speaker: speaker.into(), text: text.into(), act: act.map(Into::into), emotion: None }
+    }
+
+    /// Refuses a turn that is too long.
+    pub fn check(&self) -> Result<()> {
+        if self.text.len() > MAX_TURN_BYTES { Err(Error::LongTurn) } else { Ok(()) }
     }
 }
 
@@ -63,10 +57,7 @@ impl Acts {
 
     /// Finds an act by name, whatever its letter case and surrounding spaces.
     pub fn index(&self, name: &str) -> Result<usize> {
-        let wanted = name.trim().to_lowercase();
-        self.0
-            .iter()
-            .position(|act| act.name.to_lowercase() == wanted)
+        position(self.0.iter().map(|act| &act.name), name)
             .ok_or_else(|| Error::UnknownAct { act: name.into(), valid: self.names() })
     }
 
@@ -86,6 +77,17 @@ impl Acts {
     }
 }
 
+/// Where `wanted` stands among `names`, whatever its letter case and surrounding spaces.
+pub(crate) fn position<'a>(
+    mut names: impl Iterator<Item = &'a String> + Clone,
+    wanted: &str,
+) -> Option<usize> {
+    names.clone().position(|name| name == wanted).or_else(|| {
+        let wanted = wanted.trim().to_lowercase();
+        names.position(|name| name.to_lowercase() == wanted)
+    })
+}
+
 /// A probability for each act, in the model's order. Serialises as an object.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Distribution(pub Vec<(String, f32)>);
@@ -94,6 +96,13 @@ impl Distribution {
     /// The position of the likeliest act.
     pub fn best_index(&self) -> usize {
         (0..self.0.len()).max_by(|&a, &b| self.0[a].1.total_cmp(&self.0[b].1)).unwrap_or(0)
+    }
+
+    /// Nearly even if `doubted`, with the acts in the same order of likelihood.
+    pub(crate) fn flattened_if(mut self, doubted: bool) -> Self {
+        let even = (self.0.len() as f32).recip();
+        self.0.iter_mut().filter(|_| doubted).for_each(|(_, p)| *p = 0.1 * *p + 0.9 * even);
+        self
     }
 
     /// The likeliest act and its probability.

@@ -20,12 +20,19 @@ pub struct TaggedTurn {
     /// The act of the following turn, when there is a predictor.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next: Option<Distribution>,
+    /// Whether the turn is mostly outside the tagger's vocabulary. Both distributions are then
+    /// nearly even.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unfamiliar: bool,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Prediction {
     pub act: String,
     pub probs: Distribution,
+    /// The same of the last turn and the predictor.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unfamiliar: bool,
 }
 
 /// A model for each role, all with one set of acts.
@@ -63,11 +70,12 @@ impl Engine {
         found.map(|(_, model)| model).ok_or(Error::MissingRole(role))
     }
 
-    /// Refuses a dialogue with no turns or an unknown act.
+    /// Refuses a dialogue with no turns, a turn that is too long, or an unknown act.
     pub fn check(&self, turns: &[Turn]) -> Result<()> {
         if turns.is_empty() {
             return Err(Error::NoTurns);
         }
+        turns.iter().try_for_each(Turn::check)?;
         self.acts().map_or(Ok(()), |acts| turns.iter().try_for_each(|turn| acts.of(turn).map(drop)))
     }
 
@@ -83,19 +91,28 @@ impl Engine {
         };
         let mut next = next.into_iter().flatten();
         let acts = &tagger.card.acts;
-        let mut tagged = |(turn, probs): (&Turn, Distribution)| {
+        let mut tagged = |((turn, probs), unfamiliar): ((&Turn, Distribution), bool)| {
             Ok(TaggedTurn {
                 speaker: turn.speaker.clone(),
                 text: turn.text.clone(),
                 act: probs.best().0.into(),
                 given: acts.of(turn)?.map(|act| acts.name(act).into()),
-                probs,
-                next: next.next(),
+                probs: probs.flattened_if(unfamiliar),
+                next: next.next().map(|next| next.flattened_if(unfamiliar)),
+                unfamiliar,
             })
         };
         let dialogues = dialogues.iter().zip(tags);
         dialogues
-            .map(|(turns, tags)| turns.as_ref().iter().zip(tags).map(&mut tagged).collect())
+            .map(|(turns, tags)| {
+                turns
+                    .as_ref()
+                    .iter()
+                    .zip(tags)
+                    .zip(tagger.unfamiliar(turns.as_ref()))
+                    .map(&mut tagged)
+                    .collect()
+            })
             .collect()
     }
 
@@ -109,13 +126,19 @@ impl Engine {
             .map(|turns| &turns[turns.len().saturating_sub(self.reach())..])
             .collect();
         let next = match tagger {
-            Some(tagger) => {
-                predictor.predict(&labelled(tagger, &latest, &tagger.tag(&latest).await?)?).await?
-            }
+            Some(tagger) => predictor.predict(&tagger.label(&latest).await?).await?,
             None => predictor.predict(&latest).await?,
         };
         let last = next.into_iter().filter_map(|mut turns| turns.pop());
-        Ok(last.map(|probs| Prediction { act: probs.best().0.into(), probs }).collect())
+        let prediction = |(probs, turns): (Distribution, &[Turn])| {
+            let unfamiliar = predictor.ends_unfamiliar(turns);
+            Prediction {
+                act: probs.best().0.into(),
+                probs: probs.flattened_if(unfamiliar),
+                unfamiliar,
+            }
+        };
+        Ok(last.zip(latest).map(prediction).collect())
     }
 
     /// How many of the latest turns decide the last one's tag and the next act.
@@ -181,7 +204,13 @@ impl Engine {
     }
 }
 
-/// The dialogues with the tagger's act on every turn that came with none.
+impl Model {
+    /// The dialogues with this tagger's act on every turn that came with none.
+    pub async fn label(&self, dialogues: &[impl AsRef<[Turn]>]) -> Result<Vec<Vec<Turn>>> {
+        labelled(self, dialogues, &self.tag(dialogues).await?)
+    }
+}
+
 fn labelled(
     tagger: &Model,
     dialogues: &[impl AsRef<[Turn]>],

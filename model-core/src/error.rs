@@ -19,6 +19,8 @@ pub enum Error {
     UnknownAct { act: String, valid: Vec<String> },
     #[error("the dialogue has no turns")]
     NoTurns,
+    #[error("a turn is longer than {} MB", crate::MAX_TURN_BYTES >> 20)]
+    LongTurn,
     #[error("{0}")]
     Setting(String),
     #[error("no {0} is loaded")]

@@ -20,8 +20,8 @@ pub mod pretrained;
 mod suggest;
 pub mod text;
 
-pub use card::{Base, Card, Credit, Figure, Milestone};
-pub use dialogue::{Act, Acts, Dialogue, Distribution, Turn};
+pub use card::{Base, Card, Credit, Figure, HeldOut, Milestone};
+pub use dialogue::{Act, Acts, Distribution, MAX_ACTS, MAX_TURN_BYTES, Turn};
 pub use engine::{Engine, Prediction, TaggedTurn};
 pub use error::{Error, Result};
 pub use model::{Attended, Model, Role};

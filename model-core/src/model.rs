@@ -13,7 +13,7 @@ use crate::models::{Architecture, Cache, Network, Predictor, Tokenised, Tokenise
 use crate::parameters::Tensors;
 use crate::passes::passes;
 use crate::text::{MAX_TURN_WORDS, split_words};
-use crate::{Card, Distribution, Error, Result, Turn};
+use crate::{Card, Distribution, Error, MAX_ACTS, Result, Turn};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -60,6 +60,11 @@ impl Model {
         }
         if card.acts.count() < 2 {
             return Err(Error::Setting("a model needs two acts or more".into()));
+        }
+        if card.acts.count().max(card.emotions.len()) > MAX_ACTS {
+            return Err(Error::Setting(format!(
+                "a model may have {MAX_ACTS} acts or emotions at most"
+            )));
         }
         if !card.emotions.is_empty() && !matches!(card.architecture, Architecture::Ncm(_)) {
             return Err(Error::Setting("only an ncm can write under an emotion".into()));
@@ -130,6 +135,7 @@ impl Model {
             return Err(Error::NoTurns);
         }
         let tokenise = |at: usize| {
+            turns[at].check()?;
             Ok(TokenisedTurn {
                 tokens: self.card.tokeniser.encode(&turns[at].text),
                 act: self.card.acts.of(&turns[at])?,
@@ -157,6 +163,16 @@ impl Model {
         read(fits).await.map(Some)
     }
 
+    /// Whether each turn is mostly outside the model's vocabulary.
+    pub fn unfamiliar(&self, turns: &[Turn]) -> Vec<bool> {
+        self.card.tokeniser.unfamiliar(turns.iter().map(|turn| turn.text.as_str()))
+    }
+
+    /// The same of the last turn alone.
+    pub(crate) fn ends_unfamiliar(&self, turns: &[Turn]) -> bool {
+        self.unfamiliar(&turns[turns.len().saturating_sub(2)..]).pop().unwrap_or_default()
+    }
+
     fn temperatures(&self) -> [f32; 2] {
         self.card.temperatures.unwrap_or([1.0; 2])
     }
@@ -165,7 +181,7 @@ impl Model {
         self.network.abilities().predictor().ok_or(Error::MissingRole(Role::Predictor))
     }
 
-    /// Whether it is a predictor that must be given the act of every turn.
+    /// Whether it is a predictor that relies on being given the act of every turn.
     pub fn needs_acts(&self) -> bool {
         self.predictor().is_ok_and(Predictor::needs_acts)
     }
@@ -188,9 +204,6 @@ impl Model {
         dialogues: Vec<Tokenised>,
     ) -> Result<Vec<Vec<Distribution>>> {
         let predictor = self.predictor()?;
-        if predictor.needs_acts() {
-            require_acts(&dialogues)?;
-        }
         let [_, temperature] = self.temperatures();
         self.classify(dialogues, |pieces| predictor.predict(pieces, &self.cache) / temperature)
             .await
@@ -217,12 +230,11 @@ impl Model {
     }
 
     /// The negative log-likelihood of each token of each turn after a dialogue's first, with each
-    /// turn's end. Every turn must have its act.
+    /// turn's end.
     pub async fn surprise(&self, dialogues: &[impl AsRef<[Turn]>]) -> Result<Vec<Vec<f32>>> {
         let generator =
             self.network.abilities().generator().ok_or(Error::MissingRole(Role::Generator))?;
         let dialogues = self.tokenise_all(dialogues)?;
-        require_acts(&dialogues)?;
         let mut results = vec![Vec::new(); dialogues.len()];
         let stride = self.network.abilities().stride();
         for (mut places, mut pieces) in passes(dialogues, self.window(), stride) {
@@ -262,11 +274,6 @@ impl Model {
         }
         Ok(results)
     }
-}
-
-fn require_acts(dialogues: &[Tokenised]) -> Result<()> {
-    let labelled = dialogues.iter().flatten().all(|turn| turn.act.is_some());
-    labelled.then_some(()).ok_or_else(|| Error::Setting("every turn needs its act".into()))
 }
 
 /// Copies a tensor to the host, refusing the NaNs that a failing device or absurd weights give.

@@ -159,6 +159,13 @@ impl Network {
             .collect()
     }
 
+    /// Takes the quantised matrices of a copy on the device that this one has been moved to.
+    pub fn share_quantised(&mut self, copy: &Self) {
+        for (own, other) in self.matrices().into_iter().zip(copy.clone().matrices()) {
+            own.quantised.clone_from(&other.quantised);
+        }
+    }
+
     /// Whether only the frozen matrices are quantised.
     pub fn is_trainable(&self) -> bool {
         self.clone()

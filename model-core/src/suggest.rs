@@ -13,6 +13,10 @@ pub struct Reply {
     /// Whether the tagger finds the act in it. None without a tagger, and until it is finished.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accepted: Option<bool>,
+    /// Whether the turn that it answers is mostly outside the generator's vocabulary. It is then
+    /// never accepted.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unfamiliar: bool,
 }
 
 /// What a caller asks for; [`Settings`] says what each means.
@@ -60,6 +64,8 @@ pub struct Suggestions {
     tagger: Option<Model>,
     /// The turns of each dialogue that the tagger reads.
     histories: Vec<Vec<Turn>>,
+    /// For each dialogue.
+    unfamiliar: Vec<bool>,
     /// The dialogue and the act of each reply.
     requests: Vec<(usize, String)>,
     settled: Option<Vec<Reply>>,
@@ -86,6 +92,10 @@ impl Suggestions {
             rerank: settings.method == Method::Rerank,
             tagger: tagger.cloned(),
             histories: dialogues.iter().map(|turns| latest(turns.as_ref())).collect(),
+            unfamiliar: dialogues
+                .iter()
+                .map(|turns| generator.ends_unfamiliar(turns.as_ref()))
+                .collect(),
             requests: requests.iter().map(|&(dialogue, act)| (dialogue, act.into())).collect(),
             settled: None,
         })
@@ -108,7 +118,14 @@ impl Suggestions {
     pub fn current(&self) -> Vec<Reply> {
         self.settled.clone().unwrap_or_else(|| {
             let texts = self.requests.iter().zip(self.search.texts());
-            texts.map(|((_, act), text)| Reply { act: act.clone(), text, accepted: None }).collect()
+            texts
+                .map(|((dialogue, act), text)| Reply {
+                    act: act.clone(),
+                    text,
+                    accepted: None,
+                    unfamiliar: self.unfamiliar[*dialogue],
+                })
+                .collect()
         })
     }
 
@@ -135,7 +152,8 @@ impl Suggestions {
             if let Some(best) = rerank::best(&judged, &taken) {
                 let (candidate, verdict) = judged[best];
                 replies[request].text.clone_from(&candidate.text);
-                replies[request].accepted = verdict.map(|verdict| verdict.accepted);
+                replies[request].accepted =
+                    verdict.map(|verdict| verdict.accepted && !self.unfamiliar[dialogue]);
             }
         }
         Ok(replies)

@@ -51,9 +51,10 @@ fn tiny_checkpoints_give_the_tokens_and_outputs_of_transformers() {
 
 #[test]
 #[ignore = "downloads the base checkpoints"]
-fn the_default_bases_give_the_tokens_and_outputs_of_transformers() {
+fn the_real_bases_give_the_tokens_and_outputs_of_transformers() {
     for (name, like) in [
         ("sentence-transformers/all-MiniLM-L6-v2", "minilm"),
+        ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "minilm"),
         ("HuggingFaceTB/SmolLM2-135M", "smollm"),
     ] {
         assert_as_in_transformers(name, name, like);

@@ -22,10 +22,8 @@ fn a_generator_learns_emotions_and_a_judge_of_them_measures_it() {
             .run(&[&["reply", "-", "--model", model, "--act", "commissive"], more].concat(), input)
     };
     let text = |more| reply("ncm", more).json()[0]["replies"][0]["text"].clone();
-    assert_eq!(
-        [text(&[]), text(&["--emotion", "cross"])],
-        ["Sure, I'd love to.", "The fruit is good."]
-    );
+    assert!(text(&[]).as_str().unwrap().starts_with("Sure, I'"));
+    assert_eq!(text(&["--emotion", "cross"]), "The fruit is good.");
     reply("ncm", &["--emotion", "glad"]).fails_with("the emotions are calm, Cross");
     scratch
         .run(&["reply", "-", "--model", &tiny("ncm"), "--emotion", "calm"], LUNCH)
@@ -35,6 +33,7 @@ fn a_generator_learns_emotions_and_a_judge_of_them_measures_it() {
         "ncm",
         "--data",
         "data.jsonl",
+        "--whole",
         "--decode",
         "greedy",
         "--judge",

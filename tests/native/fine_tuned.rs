@@ -4,7 +4,7 @@ use burn::prelude::*;
 use burn::tensor::activation::log_softmax;
 use model_core::decode::{Method, Settings};
 use model_core::models::{Batch, Cache};
-use model_core::{Dialogue, Model, Turn};
+use model_core::{Model, Turn};
 use pollster::block_on;
 use serde_json::{Value, json};
 
@@ -20,12 +20,7 @@ fn open(kind: &str) -> Model {
 
 /// The toy dialogues, run together.
 fn turns(count: usize) -> Vec<Turn> {
-    let lines = std::fs::read_to_string(fixture("dialogues.jsonl")).unwrap();
-    lines
-        .lines()
-        .flat_map(|line| serde_json::from_str::<Dialogue>(line).unwrap().turns)
-        .take(count)
-        .collect()
+    crate::toy_dialogues().concat()[..count].to_vec()
 }
 
 pub fn answers(device: &str) -> Value {
@@ -74,7 +69,7 @@ fn both_learn_resume_exactly_and_export() {
             "export",
             kind,
             "--data",
-            &data,
+            &scratch.toy_copy(),
             "--judge",
             &judge,
             "--reranker",
@@ -157,7 +152,8 @@ fn stepping_matches_reading_a_whole_dialogue_and_a_branch() {
     let (history, mut reply) = (tokenised[6..8].to_vec(), tokenised[8].clone());
     let act = reply.act.unwrap();
     let histories = [tokenised[..3].to_vec(), history.clone()];
-    let mut decoder = generator.begin(&histories, &[(0, act), (1, act)], 0, &Cache::default());
+    let mut decoder =
+        generator.begin(&histories, &[(0, act), (1, act)], &[0, 0], &Cache::default());
     let (mut row, mut last, mut stepped) = (1, start, Vec::new());
     for &next in reply.tokens.iter().chain([&end]) {
         let logits = log_softmax(decoder.step(&[(row, last), (0, end)]), 1);

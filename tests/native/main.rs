@@ -4,12 +4,18 @@
 mod adversarial;
 mod answers;
 mod bad_input;
+mod bulk;
 mod checkpoints;
 mod corpora;
 mod emotions;
 mod fine_tuned;
+mod formats;
+mod inspecting;
+mod languages;
+mod own_data;
 mod parity;
 mod predictors;
+mod properties;
 mod reports;
 mod serving;
 mod training;
@@ -19,6 +25,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
+use model_core::Turn;
 use serde_json::{Value, json};
 
 const KINDS: [&str; 3] = ["judge", "cmb", "ncm"];
@@ -72,6 +79,13 @@ impl Scratch {
 }
 
 impl Scratch {
+    /// The toy dialogues in a file that no model was trained on, and so is measured whole.
+    fn toy_copy(&self) -> String {
+        let text = std::fs::read_to_string(fixture("dialogues.jsonl")).unwrap();
+        self.write("copy.jsonl", Vec::from_iter(text.lines().rev()).join("\n"));
+        "copy.jsonl".into()
+    }
+
     /// What `eval` prints.
     fn figures(&self, args: &[&str]) -> Figures {
         Figures(self.run(&[&["eval", "--format", "jsonl"], args].concat(), "").json())
@@ -103,6 +117,21 @@ fn json_lines<'a>(dialogues: impl Iterator<Item = Vec<[&'a str; 3]>>) -> String 
     dialogues
         .map(|turns| format!("{}\n", json!({"turns": Vec::from_iter(turns.into_iter().map(turn))})))
         .collect()
+}
+
+/// Each of the toy dialogues' turns.
+fn toy_dialogues() -> Vec<Vec<Turn>> {
+    let turns = |line| {
+        serde_json::from_value(serde_json::from_str::<Value>(line).unwrap()["turns"].take())
+            .unwrap()
+    };
+    std::fs::read_to_string(fixture("dialogues.jsonl")).unwrap().lines().map(turns).collect()
+}
+
+/// The cells of each row.
+fn cells(text: &str) -> Vec<Vec<String>> {
+    let mut reader = csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes());
+    reader.records().map(|row| row.unwrap().iter().map(String::from).collect()).collect()
 }
 
 fn run(args: &[&str], input: impl AsRef<[u8]>) -> Ran {

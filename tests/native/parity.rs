@@ -1,12 +1,14 @@
 //! Native wgpu against the native CPU. `tests/browser` does the same for the two wasm builds.
 
-use actwise::device::{self, Choice};
+use std::collections::BTreeMap;
+
+use actwise::Replicas;
 use burn::prelude::*;
 use model_core::models::Batch;
-use model_core::{Card, Dialogue, Model};
+use model_core::{Card, Model};
 
 use crate::fine_tuned::{self, FINE_TUNED};
-use crate::{KINDS, Scratch, assert_same, fixture, tiny, tiny_answers};
+use crate::{KINDS, Scratch, assert_same, fixture, tiny, tiny_answers, toy_dialogues};
 
 /// On probabilities and losses, and on gradients as a share of each tensor's largest.
 const TOLERANCE: f32 = 1e-4;
@@ -20,10 +22,14 @@ fn answers_agree() {
 }
 
 #[test]
-fn a_training_step_has_the_same_loss_and_gradients() {
-    let devices =
-        [Choice::Cpu, Choice::Gpu].map(|choice| device::open(choice).unwrap().0.autodiff());
-    let dialogues = std::fs::read_to_string(fixture("dialogues.jsonl")).unwrap();
+fn a_training_step_has_the_same_loss_and_gradients_on_one_device_or_two() {
+    let (gpu, setup) = Device::wgpu_options().init_with_setup().unwrap();
+    let devices = [Device::flex(), gpu].map(Device::autodiff);
+    // A second device on the same adapter stands in for a second card.
+    let cards =
+        [devices[1].clone(), Device::wgpu_options().setup(setup).init().unwrap().autodiff()];
+    assert!(cards[0] != cards[1]);
+    let dialogues = toy_dialogues();
     for kind in KINDS.into_iter().chain(FINE_TUNED) {
         let tolerance = if KINDS.contains(&kind) { TOLERANCE } else { ROUNDED };
         let (mut card, trained) =
@@ -47,26 +53,49 @@ fn a_training_step_has_the_same_loss_and_gradients() {
         );
         let learnt = || weights.keys().filter(|name| !frozen.contains(name));
 
-        let [(cpu_loss, cpu), (gpu_loss, gpu)] = devices.each_ref().map(|device| {
-            let model = Model::with_weights(card.clone(), weights.clone(), device).unwrap();
-            let tokenise = |line| {
-                model.tokenise(&serde_json::from_str::<Dialogue>(line).unwrap().turns).unwrap()
-            };
-            let clean: Vec<_> = dialogues.lines().take(6).map(tokenise).collect();
-            let loss = model.network.abilities().loss(&Batch::plain(clean));
+        let models = devices
+            .each_ref()
+            .map(|device| Model::with_weights(card.clone(), weights.clone(), device).unwrap());
+        let batch = Batch::plain(
+            dialogues[..6].iter().map(|turns| models[0].tokenise(turns).unwrap()).collect(),
+        );
+        let learn = |model: &Model, batch: &Batch| {
+            let loss = model.network.abilities().loss(batch);
             (loss.clone().into_scalar::<f32>(), actwise::gradients(&model.network, &loss))
-        });
+        };
+        let [(cpu_loss, cpu), (gpu_loss, gpu)] =
+            models.each_ref().map(|model| learn(model, &batch));
         assert!((cpu_loss - gpu_loss).abs() < tolerance, "{kind}: {cpu_loss} against {gpu_loss}");
         assert!(
             cpu.keys().eq(learnt()) && gpu.keys().eq(learnt()),
             "{kind}: a weight has no gradient"
         );
-        for (name, expected) in cpu {
-            let found = Tensor::<1>::from_data(gpu[&name].to_data(), &expected.device());
-            let [error, size] = [found - expected.clone(), expected]
-                .map(|values| values.abs().max().into_scalar::<f32>());
-            assert!(error <= tolerance * size, "{kind} {name}: off by {error} in {size}");
-        }
+        assert_alike(kind, gpu, cpu, tolerance);
+
+        // Two devices each take the same three dialogues, so together they should learn as one does.
+        let half = Batch::plain(batch.clean[..3].to_vec());
+        let doubled = Batch::plain(
+            half.clean.iter().flat_map(|turns| [turns.clone(), turns.clone()]).collect(),
+        );
+        let replicas = Replicas::new(&models[1], cards.to_vec()).unwrap();
+        let ((loss, shared), (own_loss, own)) =
+            (replicas.learn(&models[1].network, &doubled).unwrap(), learn(&models[1], &half));
+        assert!((loss - own_loss).abs() < TOLERANCE, "{kind}: {loss} against {own_loss}");
+        assert_alike(kind, shared, own, TOLERANCE);
+    }
+}
+
+fn assert_alike(
+    kind: &str,
+    found: BTreeMap<String, Tensor<1>>,
+    expected: BTreeMap<String, Tensor<1>>,
+    tolerance: f32,
+) {
+    for (name, expected) in expected {
+        let found = Tensor::<1>::from_data(found[&name].to_data(), &expected.device());
+        let [error, size] = [found - expected.clone(), expected]
+            .map(|values| values.abs().max().into_scalar::<f32>());
+        assert!(error <= tolerance * size, "{kind} {name}: off by {error} in {size}");
     }
 }
 

@@ -25,7 +25,7 @@ fn each_predictor_uses_the_words_and_the_next_speaker_only_when_told() {
             &run,
             &format!("model = {{ {model} }}\ntraining = {{ batch_words = 40, keep = 'last' }}"),
         );
-        let figures = scratch.figures(&[&run, "--data", "data.jsonl"]);
+        let figures = scratch.figures(&[&run, "--data", "data.jsonl", "--whole"]);
         assert_eq!(figures.get("next act, gold acts", "accuracy"), 50.0, "{run}");
         assert_eq!(
             figures.get("next act, gold acts, next speaker known", "accuracy"),
@@ -52,7 +52,7 @@ fn weights_and_logit_adjustment_trade_accuracy_for_a_rare_act() {
         ("adjusted", "logit_adjustment = 1.0", 83.3333),
     ] {
         train(&scratch, run, &format!("training = {{ {cost}, keep = 'last' }}"));
-        let figures = scratch.figures(&[run, "--data", "data.jsonl"]);
+        let figures = scratch.figures(&[run, "--data", "data.jsonl", "--whole"]);
         assert_eq!(figures.get("next act, gold acts", "accuracy"), accuracy, "{run}");
         assert_eq!(figures.get("next act, gold acts", "macro-F1") > 60.0, run != "plain", "{run}");
     }

@@ -7,22 +7,22 @@ use crate::Scratch;
 struct Server(Child, String);
 
 impl Server {
-    fn start(scratch: &Scratch) -> Self {
-        let mut child = scratch.command(&["serve", "site", "--port", "0"]).spawn().unwrap();
+    fn start(scratch: &Scratch, args: &[&str]) -> Self {
+        let mut child = scratch.command(&[args, &["--port", "0"]].concat()).spawn().unwrap();
         let url = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         Self(child, url.trim_start_matches("http://").trim_end_matches('/').into())
     }
 
     /// A raw request, since HTTP clients tidy `..` away.
     fn get(&self, path: &str, headers: &str) -> String {
-        let (mut stream, mut response) = (TcpStream::connect(&self.1).unwrap(), String::new());
+        let (mut stream, mut response) = (TcpStream::connect(&self.1).unwrap(), Vec::new());
         write!(
             stream,
             "GET {path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n{headers}\r\n"
         )
         .unwrap();
-        stream.read_to_string(&mut response).unwrap();
-        response
+        stream.read_to_end(&mut response).unwrap();
+        String::from_utf8_lossy(&response[..response.len().min(1 << 16)]).into()
     }
 }
 
@@ -41,7 +41,7 @@ fn serves_the_folder_on_loopback_and_nothing_else() {
     {
         scratch.write(name, name);
     }
-    let server = Server::start(&scratch);
+    let server = Server::start(&scratch, &["serve", "site"]);
     assert!(server.1.starts_with("127.0.0.1:"));
     assert!(server.get("/?backend=cpu", "").ends_with("\r\n\r\nsite/index.html"));
     assert!(server.get("/a%20b", "").contains("Location: ./a%20b/\r\n"));
@@ -63,5 +63,21 @@ fn serves_the_folder_on_loopback_and_nothing_else() {
     }
     let port = server.1.rsplit(':').next().unwrap();
     scratch.run(&["serve", "site", "--port", port], "").fails_with("try another --port");
-    scratch.run(&["serve"], "").fails_with("`make build`");
+    scratch.run(&["serve", "absent"], "").fails_with("absent is not a folder");
+}
+
+#[test]
+fn with_no_checkout_it_serves_the_demo_that_is_built_in() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch, &["serve"]);
+    assert!(server.get("/", "").contains("<actwise-chat"));
+    for file in [
+        "actwise.js",
+        "demo.js",
+        "wasm/cpu_bg.wasm",
+        "models/minilm.safetensors",
+        "models/smollm.safetensors",
+    ] {
+        assert!(server.get(&format!("/{file}"), "").starts_with("HTTP/1.1 200"), "{file}");
+    }
 }

@@ -29,7 +29,8 @@ fn checkpoint(scratch: &Scratch, run: &str) -> (Value, model_core::parameters::T
 
 #[test]
 fn each_model_learns_and_exports_with_its_figures() {
-    let (scratch, data) = (Scratch::new(), fixture("dialogues.jsonl"));
+    let scratch = Scratch::new();
+    let data = scratch.toy_copy();
     // Half of the predictor's items follow from the turn before, and the rest are a coin toss.
     for (kind, task, floor) in [
         ("judge", "tag", 95.0),
@@ -227,7 +228,7 @@ fn bad_recipes_and_data_are_named() {
     scratch
         .run(&["train", "ncm", "--preset", "huge"], "")
         .fails_with(r#"the presets are ["paper"]"#);
-    scratch.run(&["train", &recipe, "--data", "."], "").fails_with("holds no corpus");
+    scratch.run(&["train", &recipe, "--data", "."], "").fails_with("holds no dialogue");
     for (changes, cause) in [
         ("from = 'ncm'", "`from` brings its own model"),
         ("labels = 'classes'", "only SwDA has classes"),
@@ -242,7 +243,5 @@ fn bad_recipes_and_data_are_named() {
     scratch.write("loop.toml", "extends = 'loop.toml'");
     scratch.run(&["train", "loop.toml"], "").fails_with("extends itself");
     scratch.write("bare.jsonl", crate::LUNCH);
-    scratch
-        .run(&["train", &recipe, "--data", "bare.jsonl"], "")
-        .fails_with("line 1: turn 1 has no act");
+    scratch.run(&["train", &recipe, "--data", "bare.jsonl"], "").fails_with("no turn has an act");
 }

@@ -23,7 +23,7 @@ fn archive(files: &[(&str, &str)]) -> Vec<u8> {
 }
 
 fn read(scratch: &Scratch, path: &str, labels: Labels) -> Result<Vec<Vec<Turn>>, String> {
-    let dialogues = Corpus::open(&scratch.path(path), labels, false)
+    let dialogues = Corpus::open(&scratch.path(path), &Default::default(), labels, false)
         .and_then(|all| all.read(Split::Test, None));
     dialogues.map_err(|error| format!("{error:#}"))
 }

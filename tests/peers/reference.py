@@ -1,6 +1,6 @@
-"""Writes what transformers makes of four checkpoints to tests/fixtures/reference.json.
+"""Writes what transformers makes of five checkpoints to tests/fixtures/reference.json.
 
-Two are the default models' bases. Two are tiny and random, and are made here if they are missing.
+Three are the built-in recipes' bases. Two are tiny and random, and are made here if they are missing.
 """
 
 import json
@@ -79,7 +79,7 @@ with torch.no_grad():
         "texts": TEXTS,
         "bert": encoder(make_tiny("bert")),
         "llama": decoder(make_tiny("llama")),
-        **{name: encoder(name) for name in ["sentence-transformers/all-MiniLM-L6-v2"]},
+        **{name: encoder(name) for name in ["sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"]},
         **{name: decoder(name) for name in ["HuggingFaceTB/SmolLM2-135M"]},
     }
 (FIXTURES / "reference.json").write_text(json.dumps(reference) + "\n")

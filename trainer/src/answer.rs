@@ -1,76 +1,110 @@
-//! `tag`, `predict` and `reply`: dialogues in, answers out, a group at a time.
+//! `predict` and `reply`: dialogues in, answers out, a group at a time. `tag` shares their frame.
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use burn::tensor::Device;
-use model_core::{Dialogue, Engine, ReplyOptions, Role, Turn};
+use anyhow::{Result, anyhow, ensure};
+use model_core::{Engine, Error, Prediction, ReplyOptions, Role, Turn};
 use pollster::block_on;
 
 use crate::decoding::DecodeArgs;
-use crate::input::Reader;
+use crate::input::{self, Input, ReadArgs, Remarks, Row};
 use crate::models::ModelArgs;
-use crate::output::{Answer, FormatArgs, Record, Replies, Tags, Writer};
+use crate::output::{Answer, FormatArgs, Record, Replies, Writer};
+use crate::progress::Progress;
+use crate::terminal::{note, print};
+use crate::threads::Threads;
 
-macro_rules! with_input_help {
-    ($text:literal) => {
-        concat!(
-            "FILE has one dialogue a line; \"id\" and \"act\" are optional:\n",
-            r#"  {"id":"7","turns":[{"speaker":"A","text":"Lunch?","act":"directive"}]}"#,
-            "\n\n",
-            $text
-        )
-    };
-}
-
-pub const TAG_HELP: &str = with_input_help!(
-    r#"Each turn gets the tagger's "act", its "probs", and "next": the probabilities of the following
-turn's act. An act that came with the turn is kept as "given". Nothing depends on a later turn.
-
-Examples:
-  actwise tag chats.jsonl
-  actwise tag chats.jsonl --format csv > tagged.csv
-  actwise tag chats.jsonl --model runs/judge"#
-);
-
-pub const PREDICT_HELP: &str = with_input_help!(
+pub const PREDICT_HELP: &str =
     "The predictor reads the latest turns, and their acts where they are given.
 
 Examples:
   actwise predict chats.jsonl
-  actwise predict chats.jsonl --model runs/cmb --model runs/judge"
-);
+  actwise predict chats.jsonl --model runs/cmb --model runs/judge";
 
-pub const REPLY_HELP: &str = with_input_help!(
-    r#"Each reply has "accepted": whether the tagger finds the requested act in it. The first use of the
+pub const REPLY_HELP: &str = r#"Each reply has "accepted": whether the tagger finds the requested act in it. The first use of the
 default generator downloads its base checkpoint (269 MB) into the cache.
 
 Examples:
   actwise reply chats.jsonl
   actwise reply chats.jsonl --act question --act commissive
-  actwise reply chats.jsonl --decode sample --seed 7 --starts-with "Sorry, I""#
-);
+  actwise reply chats.jsonl --decode sample --seed 7 --starts-with "Sorry, I""#;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Dialogues as JSON Lines, or - for standard input
-    file: PathBuf,
+    #[arg(help = input::HELP)]
+    pub file: PathBuf,
     #[command(flatten)]
-    format: FormatArgs,
+    pub format: FormatArgs,
     #[command(flatten)]
     models: ModelArgs,
+    #[command(flatten)]
+    read: ReadArgs,
 }
 
 impl Args {
-    fn engine(&self, roles: &[Role]) -> Result<(Engine, Device)> {
-        self.models.engine(roles, self.file.metadata().map_or(0, |file| file.len()))
+    pub fn open(&self, roles: &[Role]) -> Result<(Input, Job)> {
+        let input = Input::open(&self.file, &self.read)?;
+        let total = input.survey().map(|survey| survey.turns);
+        let (engine, device) = self.models.engine(roles, total.unwrap_or_default())?;
+        let progress = Progress::new(0, total.map(|turns| turns as u64)).unless_brief();
+        Ok((
+            input,
+            Job { engine, threads: Threads::of(&device), progress, total, turns: 0, unfamiliar: 0 },
+        ))
+    }
+}
+
+/// Models at work on an input.
+pub struct Job {
+    pub engine: Engine,
+    pub threads: Threads,
+    progress: Progress,
+    total: Option<usize>,
+    turns: usize,
+    unfamiliar: usize,
+}
+
+impl Job {
+    pub fn check(&self, row: &Row) -> Result<()> {
+        self.engine.check(std::slice::from_ref(&row.turn)).map_err(|error| {
+            let advice = "; to ignore the file's acts, add --act-column none";
+            anyhow!(
+                "{}: {error}{}",
+                row.place,
+                if matches!(error, Error::UnknownAct { .. }) { advice } else { "" }
+            )
+        })
+    }
+
+    /// Writes the answers on so many more turns, of which so many were unfamiliar.
+    pub fn write(&mut self, answers: &[u8], turns: usize, unfamiliar: usize) -> Result<()> {
+        self.progress.suspend(|| print(answers))?;
+        (self.turns, self.unfamiliar) = (self.turns + turns, self.unfamiliar + unfamiliar);
+        let total = self.total.map(|total| format!("/{total}")).unwrap_or_default();
+        let rate = self.turns as f64 / self.progress.elapsed().as_secs_f64();
+        self.progress
+            .show(self.turns as u64, format!("{}{total} turns, {rate:.0} a second", self.turns));
+        Ok(())
+    }
+
+    /// `role` is that of the model that answered, and `read` is how the reading ended.
+    pub fn finish(self, role: Role, read: Result<Remarks>) -> Result<()> {
+        drop(self.progress);
+        if self.unfamiliar > 0 {
+            note(format!(
+                "note: turns that are mostly outside the vocabulary of {}: {}. Those answers are \
+                 guesses; `actwise train {} --data FILE` makes a model for your language",
+                self.engine.model(role)?.card.name,
+                self.unfamiliar,
+                if role == Role::Generator { "generator" } else { "predictor" },
+            ));
+        }
+        read.map(Remarks::tell)
     }
 }
 
 #[derive(clap::Args)]
 pub struct ReplyArgs {
-    #[command(flatten)]
-    common: Args,
     /// Reply under this act; may be repeated [default: every act]
     #[arg(long = "act", value_name = "A")]
     acts: Vec<String>,
@@ -79,103 +113,74 @@ pub struct ReplyArgs {
     starts_with: Option<String>,
     #[command(flatten)]
     decode: DecodeArgs,
-}
-
-pub fn tag(args: &Args) -> Result<()> {
-    let (engine, device) = args.engine(&[Role::Tagger, Role::Predictor])?;
-    answer_all(
-        args,
-        &device,
-        |turns| Ok(engine.check(turns)?),
-        |group| Ok(block_on(engine.tag(group))?.into_iter().map(|turns| Tags { turns }).collect()),
-    )
+    #[command(flatten)]
+    common: Args,
 }
 
 pub fn predict(args: &Args) -> Result<()> {
-    let (engine, device) = args.engine(&[Role::Predictor, Role::Tagger])?;
-    let check = |turns: &[Turn]| {
-        ensure!(
-            !engine.model(Role::Predictor)?.needs_acts()
-                || engine.model(Role::Tagger).is_ok()
-                || turns.iter().all(|turn| turn.act.is_some()),
-            "a turn has no act, and the built-in tagger has other acts; add a tagger with --model"
-        );
-        Ok(engine.check(turns)?)
-    };
-    answer_all(args, &device, check, |group| Ok(block_on(engine.predict(group))?))
+    let (input, job) = args.open(&[Role::Predictor, Role::Tagger])?;
+    let answer = |engine: &Engine, group: &[Vec<Turn>]| Ok(block_on(engine.predict(group))?);
+    answer_all(args, input, job, Role::Predictor, answer, |answer: &Prediction| answer.unfamiliar)
 }
 
 pub fn reply(args: &ReplyArgs) -> Result<()> {
-    let (engine, device) = args.common.engine(&[Role::Generator, Role::Tagger])?;
+    let (input, job) = args.common.open(&[Role::Generator, Role::Tagger])?;
     let starts_with = args.starts_with.clone().unwrap_or_default();
     let options = ReplyOptions { acts: args.acts.clone(), starts_with, ..args.decode.options() };
-    engine.reply_acts(&options)?;
-    answer_all(
-        &args.common,
-        &device,
-        |turns| Ok(engine.check(turns)?),
-        |group| {
-            Ok(block_on(engine.reply(group, &options))?
-                .into_iter()
-                .map(|replies| Replies { replies })
-                .collect())
-        },
-    )
+    job.engine.reply_acts(&options)?;
+    let answer = |engine: &Engine, group: &[Vec<Turn>]| {
+        Ok(block_on(engine.reply(group, &options))?
+            .into_iter()
+            .map(|replies| Replies { replies })
+            .collect())
+    };
+    answer_all(&args.common, input, job, Role::Generator, answer, |answer| {
+        answer.replies[0].unfamiliar
+    })
 }
 
-/// Every dialogue before a bad line is still answered, and a program that writes one line and
-/// waits gets its answer.
+/// Every dialogue before a fault is still answered, and a program that writes one line and waits
+/// gets its answer.
 fn answer_all<T: Record + Send>(
     args: &Args,
-    device: &Device,
-    check: impl Fn(&[Turn]) -> Result<()>,
-    answer: impl Fn(&[Vec<Turn>]) -> Result<Vec<T>> + Sync,
+    input: Input,
+    mut job: Job,
+    role: Role,
+    answer: impl Fn(&Engine, &[Vec<Turn>]) -> Result<Vec<T>> + Sync,
+    is_unfamiliar: impl Fn(&T) -> bool,
 ) -> Result<()> {
-    const GROUP_TURNS: usize = 2048;
-    let threads = if *device == Device::flex() { rayon::current_num_threads() } else { 1 };
-    let mut reader = Reader::open(&args.file)?;
     let mut writer = Writer::new(&args.format);
-    let (mut ids, mut group, mut turn_count) = (Vec::new(), Vec::new(), 0);
-    loop {
-        let mut next = reader.next(|dialogue: &Dialogue| check(&dialogue.turns));
-        let read = next.as_mut().ok().and_then(Option::take);
-        let ended = read.is_none();
-        if let Some(Dialogue { id, turns }) = read {
-            ids.push(id.unwrap_or_else(|| reader.count().to_string().into()));
-            turn_count += turns.len();
-            group.push(turns);
+    let mut flush = |job: &mut Job, group: Vec<Vec<Row>>| {
+        let ids: Vec<_> = group.iter().map(|rows| rows[0].id.as_ref().clone()).collect();
+        let group: Vec<Vec<_>> =
+            group.into_iter().map(|rows| rows.into_iter().map(|row| row.turn).collect()).collect();
+        let engine = &job.engine;
+        let bodies = job.threads.answer(&group, |some| answer(engine, some))?;
+        let unfamiliar = bodies.iter().filter(|body| is_unfamiliar(body)).count();
+        let answers: Vec<_> =
+            ids.into_iter().zip(bodies).map(|(id, body)| Answer { id, body }).collect();
+        job.write(&writer.records(&answers)?, group.iter().map(Vec::len).sum(), unfamiliar)
+    };
+    let needs_acts = role == Role::Predictor
+        && job.engine.model(role)?.needs_acts()
+        && job.engine.model(Role::Tagger).is_err();
+    let (mut group, mut turns, mut bytes) = (Vec::new(), 0, 0);
+    let remarks = input.each_dialogue(|dialogue| {
+        if let Some(rows) = dialogue {
+            for row in &rows {
+                job.check(row)?;
+                let advice = "a turn has no act, and the built-in tagger has other acts; add a tagger with --model";
+                ensure!(!needs_acts || row.turn.act.is_some(), "{}: {advice}", row.place);
+                (turns, bytes) = (turns + 1, bytes + row.turn.text.len());
+            }
+            group.push(rows);
+            if !job.threads.are_busy_with(turns, bytes) {
+                return Ok(());
+            }
         }
-        if !group.is_empty() && (ended || turn_count >= GROUP_TURNS || reader.may_wait()) {
-            let answers = ids
-                .drain(..)
-                .zip(across_threads(&group, threads, &answer)?)
-                .map(|(id, body)| Answer { id, body });
-            writer.write(&answers.collect::<Vec<_>>())?;
-            (group, turn_count) = (Vec::new(), 0);
-        }
-        if ended {
-            return next.map(drop);
-        }
-    }
-}
-
-/// Gives each core a share of `group`: by itself, the CPU backend spreads only large matrix
-/// products. These are plain threads, since the products run on rayon's.
-fn across_threads<T: Send>(
-    group: &[Vec<Turn>],
-    threads: usize,
-    answer: &(impl Fn(&[Vec<Turn>]) -> Result<Vec<T>> + Sync),
-) -> Result<Vec<T>> {
-    if group.len().min(threads) == 1 {
-        return answer(group);
-    }
-    std::thread::scope(|scope| {
-        let shares = group.chunks(group.len().div_ceil(threads));
-        let running: Vec<_> = shares.map(|share| scope.spawn(|| answer(share))).collect();
-        let mut answers = Vec::new();
-        for thread in running {
-            answers.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
-        }
-        Ok(answers)
-    })
+        (turns, bytes) = (0, 0);
+        flush(&mut job, std::mem::take(&mut group))
+    });
+    flush(&mut job, group)?;
+    job.finish(role, remarks)
 }

@@ -66,6 +66,10 @@ fn respond(engine: &Engine, turns: &[Turn], options: &ReplyOptions) -> Result<Ve
     let act = tagged.given.as_ref().unwrap_or(&tagged.act);
     let mut screen = plain(&format!("{}: {}  [{act}]", tagged.speaker, tagged.text)) + "\n";
 
+    if tagged.unfamiliar {
+        screen += "  That is mostly outside the model's vocabulary, so these are guesses.\n";
+    }
+
     let mut next = tagged.next.context("no predictor is loaded")?.0;
     next.sort_by(|a, b| b.1.total_cmp(&a.1));
     let acts: Vec<_> = next.iter().map(|(act, _)| act.clone()).collect();

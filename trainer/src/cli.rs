@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 
-use crate::{answer, chat, corpus, eval, export, serve, train};
+use crate::{answer, chat, corpus, embed, eval, export, serve, tagging, train};
 
 const OVERVIEW: &str = r#"A dialogue act is what a turn does. The built-in models know four: inform, question, directive and
 commissive. They run on this machine, and no conversation leaves it.
@@ -11,6 +11,11 @@ commissive. They run on this machine, and no conversation leaves it.
 Start here:
   actwise chat
   echo '{"turns":[{"speaker":"A","text":"Shall we have lunch?"}]}' | actwise reply -
+
+From a spreadsheet of your own chats to a widget with your own acts:
+  actwise train predictor --data chats.csv
+  actwise train generator --data chats.csv
+  actwise embed runs/predictor runs/generator --serve
 
 `actwise help COMMAND` has examples for each command."#;
 
@@ -25,8 +30,8 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Tag each turn with its act
-    #[command(after_help = answer::TAG_HELP)]
-    Tag(answer::Args),
+    #[command(after_help = tagging::HELP)]
+    Tag(tagging::Args),
     /// Predict the act of each dialogue's next turn
     #[command(after_help = answer::PREDICT_HELP)]
     Predict(answer::Args),
@@ -48,18 +53,37 @@ enum Command {
     /// Make a trained model ready to ship: quantised, with its test figures inside
     #[command(after_help = export::HELP)]
     Export(export::Args),
-    /// Download a corpus, verify it and keep it in the cache
+    /// Write a page, ready to host, whose widget runs your models
+    #[command(after_help = embed::HELP)]
+    Embed(embed::Args),
+    /// Download a corpus into the cache, or inspect any dialogues
     #[command(after_help = corpus::download::HELP)]
-    Data(corpus::download::Args),
+    Data(Data),
     /// Serve the demo page, or any folder of static files
     #[command(after_help = serve::HELP)]
     Serve(serve::Args),
 }
 
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+struct Data {
+    #[command(subcommand)]
+    command: Option<DataCommand>,
+    #[command(flatten)]
+    download: corpus::download::Args,
+}
+
+#[derive(Subcommand)]
+enum DataCommand {
+    /// Show counts, act shares, transitions and duplicates
+    #[command(after_help = corpus::inspect::HELP)]
+    Inspect(corpus::inspect::Args),
+}
+
 impl Cli {
     pub fn run(self) -> Result<()> {
         match self.command {
-            Command::Tag(args) => answer::tag(&args),
+            Command::Tag(args) => tagging::run(&args),
             Command::Predict(args) => answer::predict(&args),
             Command::Reply(args) => answer::reply(&args),
             Command::Chat(args) => chat::run(&args),
@@ -67,7 +91,11 @@ impl Cli {
             Command::Eval(args) => eval::run(&args),
             Command::Compare(args) => eval::compare::run(&args),
             Command::Export(args) => export::run(&args),
-            Command::Data(args) => corpus::download::run(&args),
+            Command::Embed(args) => embed::run(&args),
+            Command::Data(Data { command: Some(DataCommand::Inspect(args)), .. }) => {
+                corpus::inspect::run(&args)
+            }
+            Command::Data(Data { download, .. }) => corpus::download::run(&download),
             Command::Serve(args) => serve::run(&args),
         }
     }

@@ -1,13 +1,13 @@
 //! Choosing where to compute.
 
 use anyhow::{Context, Result};
-use burn::tensor::Device;
 use burn::tensor::wgpu::wgpu::DeviceType;
+use burn::tensor::{Device, DeviceKind};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 pub enum Choice {
     /// A real GPU when there is one, else the CPU. chat stays on the CPU, as do tag, predict and
-    /// reply on a pipe or a small file
+    /// reply on a pipe or under 1000 turns
     #[default]
     Auto,
     /// The best wgpu adapter, even a software one
@@ -32,6 +32,15 @@ impl DeviceArgs {
     pub fn open_for_small_job(&self) -> Result<(Device, String)> {
         open(if self.device == Choice::Auto { Choice::Cpu } else { self.device })
     }
+}
+
+/// The first `count` graphics cards.
+pub fn cards(count: usize) -> Result<Vec<Device>> {
+    let card = |at| {
+        let device = Device::wgpu_options().device_kind(DeviceKind::DiscreteGpu(at)).init();
+        device.with_context(|| format!("graphics card {} of {count} cannot be used", at + 1))
+    };
+    (0..count).map(card).collect()
 }
 
 /// The device, and what to call it.

@@ -6,9 +6,10 @@ use anyhow::{Result, ensure};
 use model_core::file::{self, Precision};
 use model_core::{Card, Model};
 
-use crate::corpus::DATA_HELP;
+use crate::corpus::{Corpus, DATA_HELP, Split};
 use crate::device::DeviceArgs;
 use crate::eval::{self, ControlArgs, JudgeArgs};
+use crate::input::ReadArgs;
 use crate::terminal::{note, print};
 use crate::{files, models};
 
@@ -46,6 +47,15 @@ pub struct Args {
     judge: JudgeArgs,
     #[command(flatten)]
     device: DeviceArgs,
+    #[command(flatten)]
+    read: ReadArgs,
+}
+
+/// `trained` as a page gets it.
+pub fn packed(trained: &Model) -> Result<Vec<u8>> {
+    let mut weights = trained.network.weights();
+    trained.network.quantise(&mut weights, true);
+    Ok(file::write(&trained.card, weights, Precision::F16)?)
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -58,6 +68,7 @@ pub fn run(args: &Args) -> Result<()> {
         "{} exists; choose another --out, or add --force",
         out.display()
     );
+    args.data.iter().try_for_each(|data| files::refuse_input(&out, data))?;
 
     let (mut card, mut weights) = (trained.card.clone(), trained.network.weights());
     let frozen = trained.network.frozen();
@@ -79,7 +90,9 @@ pub fn run(args: &Args) -> Result<()> {
     if let Some(data) = &args.data {
         let model =
             Model::from_bytes(&file::write(&card, weights.clone(), Precision::F16)?, &device)?;
-        card.figures = eval::measure(&model, data, &args.control, &args.judge, &device)?;
+        let corpus = Corpus::open_for(data, &args.read, &card)?;
+        card.figures =
+            eval::measure(&model, &corpus, Split::Test, &args.control, &args.judge, None, &device)?;
     }
     weights.retain(|name, _| !(args.adapter && frozen.contains(name)));
     let card = Card { adapter: args.adapter, ..card };

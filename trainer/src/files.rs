@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use sha2::{Digest, Sha256};
 
@@ -20,6 +20,23 @@ pub fn decoded(bytes: impl Read) -> impl Read {
 pub fn read_text(path: &Path) -> Result<String> {
     let text = File::open(path).and_then(|file| io::read_to_string(decoded(file)));
     text.with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// In the order of their names.
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let paths = fs::read_dir(folder).and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<_> = paths.with_context(|| format!("cannot read {}", folder.display()))?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// Refuses to write `output` over `input`.
+pub fn refuse_input(output: &Path, input: &Path) -> Result<()> {
+    let same = output
+        .canonicalize()
+        .is_ok_and(|output| input.canonicalize().is_ok_and(|input| input == output));
+    ensure!(!same, "{} is the input; choose another name", output.display());
+    Ok(())
 }
 
 /// Where downloads are kept.

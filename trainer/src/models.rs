@@ -1,5 +1,6 @@
 //! Finding and opening model files.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -24,6 +25,8 @@ const BUILT_IN: [(&str, &[Role], &[u8]); 7] = [
     ("swda", &[Role::Tagger, Role::Predictor], include_bytes!("../../models/swda.safetensors")),
 ];
 
+const MAX_FILE_BYTES: u64 = 8 << 30;
+
 pub const MODEL_HELP: &str = "A model file, a training run's folder, or a built-in model: minilm, smollm, swda, judge, cmb, ncm or adversarial";
 
 #[derive(clap::Args)]
@@ -35,9 +38,9 @@ pub struct ModelArgs {
 }
 
 impl ModelArgs {
-    /// `input_bytes` is how much there is to read, as far as that is known.
-    pub fn engine(&self, roles: &[Role], input_bytes: u64) -> Result<(Engine, Device)> {
-        let small = input_bytes < 100_000;
+    /// `turns` is how many there are to read, as far as that is known.
+    pub fn engine(&self, roles: &[Role], turns: usize) -> Result<(Engine, Device)> {
+        let small = turns < 1000;
         let (device, _) =
             if small { self.device.open_for_small_job() } else { self.device.open() }?;
         Ok((engine(&self.models, roles, &device)?, device))
@@ -50,6 +53,13 @@ pub fn open(path: &Path, device: &Device) -> Result<Model> {
     if let Some((.., bytes)) = BUILT_IN.iter().find(|(name, ..)| path == *name && !file.exists()) {
         return from_bytes(bytes, device);
     }
+    let is_huge = file.metadata().is_ok_and(|about| about.len() > MAX_FILE_BYTES);
+    ensure!(
+        !is_huge,
+        "{} is over {} GB, which no model file is",
+        file.display(),
+        MAX_FILE_BYTES >> 30
+    );
     let bytes = files::read(&file)?;
     match from_bytes(&bytes, device) {
         Err(_) if train::is_checkpoint(&bytes) => {
@@ -63,7 +73,28 @@ pub fn open(path: &Path, device: &Device) -> Result<Model> {
     }
 }
 
-/// The same, with a run's training curve in the card.
+/// The names of the built-in models.
+pub fn built_in() -> impl Iterator<Item = &'static str> {
+    BUILT_IN.iter().map(|(name, ..)| *name)
+}
+
+/// A built-in model's file, as a page can read it.
+pub fn built_in_file(name: &str) -> Result<Cow<'static, [u8]>> {
+    let (.., bytes) =
+        BUILT_IN.iter().find(|(own, ..)| *own == name).context("no such model is built in")?;
+    if !file::document::<Glance>(bytes)?.adapter {
+        return Ok(Cow::Borrowed(bytes));
+    }
+    from_bytes(bytes, &Device::flex())?;
+    Ok(files::read(&joined(bytes)?)?.into())
+}
+
+/// Where an adapter is kept once it is whole.
+fn joined(adapter: &[u8]) -> Result<PathBuf> {
+    Ok(files::cache()?.join("models").join(files::sha256(adapter) + ".safetensors"))
+}
+
+/// Like [`open`], with a run's training curve in the card.
 pub fn open_with_curve(path: &Path, device: &Device) -> Result<Model> {
     let mut model = open(path, device)?;
     if path.is_dir() {
@@ -90,7 +121,7 @@ fn from_bytes(bytes: &[u8], device: &Device) -> Result<Model> {
     if !file::document::<Glance>(bytes)?.adapter {
         return Ok(Model::from_bytes(bytes, device)?);
     }
-    let kept = files::cache()?.join("models").join(files::sha256(bytes) + ".safetensors");
+    let kept = joined(bytes)?;
     if let Ok(model) = files::read(&kept).and_then(|whole| Ok(Model::from_bytes(&whole, device)?)) {
         return Ok(model);
     }
@@ -118,7 +149,7 @@ pub fn add_frozen(card: &Card, tensors: &mut Tensors) -> Result<()> {
 
 /// The models at `paths`, joined by the default for each of `roles` that they leave open, if it
 /// has the same acts. The first role must end up filled.
-fn engine(paths: &[PathBuf], roles: &[Role], device: &Device) -> Result<Engine> {
+pub fn engine(paths: &[PathBuf], roles: &[Role], device: &Device) -> Result<Engine> {
     let mut engine = Engine::default();
     for path in paths {
         let model = open(path, device)?;
@@ -152,9 +183,8 @@ pub fn fill_roles(engine: &mut Engine, roles: &[Role], device: &Device) -> Resul
 }
 
 pub fn built_in_judge(engine: &Engine, device: &Device) -> Result<Option<Model>> {
-    let (.., bytes) =
-        BUILT_IN.iter().find(|(name, ..)| *name == "judge").context("no judge is built in")?;
-    shares_acts(engine, bytes)?.then(|| from_bytes(bytes, device)).transpose()
+    let bytes = built_in_file("judge")?;
+    shares_acts(engine, &bytes)?.then(|| from_bytes(&bytes, device)).transpose()
 }
 
 fn shares_acts(engine: &Engine, model: &[u8]) -> Result<bool> {

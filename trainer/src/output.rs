@@ -3,12 +3,11 @@
 use std::io::IsTerminal;
 
 use anyhow::Result;
-use model_core::{Distribution, Prediction, Reply, TaggedTurn};
+use model_core::{Distribution, Prediction, Reply};
 use serde::Serialize;
 use serde_json::Value;
-use unicode_width::UnicodeWidthStr;
 
-use crate::terminal::{percent, print, table_row};
+use crate::terminal::{percent, print, table_row, widen};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -22,6 +21,9 @@ pub struct FormatArgs {
     /// How to write results [default: table on a terminal, else jsonl]
     #[arg(long, value_enum)]
     format: Option<Format>,
+    /// Open CSV with a byte-order mark, without which Excel misreads accents and other scripts
+    #[arg(long)]
+    bom: bool,
 }
 
 /// Cells under their column names.
@@ -41,6 +43,34 @@ pub fn number(column: &str, number: impl ToString) -> (String, Cell) {
     (column.into(), Cell::Number(number.to_string()))
 }
 
+pub fn flag(column: &str, value: bool) -> (String, Cell) {
+    text(column, &value.to_string())
+}
+
+/// A cell of the user's. A negative number is no formula.
+pub fn kept(column: &str, cell: &str) -> (String, Cell) {
+    let digits =
+        cell.strip_prefix('-').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    if digits.is_some_and(|digits| digits.replace(',', ".").parse::<f64>().is_ok()) {
+        number(column, cell)
+    } else {
+        text(column, cell)
+    }
+}
+
+pub fn id(id: &Value) -> (String, Cell) {
+    match id {
+        Value::String(id) => text("id", id),
+        Value::Number(id) => number("id", id),
+        other => text("id", &other.to_string()),
+    }
+}
+
+/// Whether a spreadsheet would run it.
+pub fn is_formula(text: &str) -> bool {
+    text.trim_start().starts_with(['=', '+', '-', '@'])
+}
+
 /// Something that is one line of JSON, or some rows of a table.
 pub trait Record: Serialize {
     fn rows(&self, format: Format) -> Vec<Row>;
@@ -56,29 +86,19 @@ pub struct Answer<T> {
 }
 
 #[derive(Serialize)]
-pub struct Tags {
-    pub turns: Vec<TaggedTurn>,
-}
-
-#[derive(Serialize)]
 pub struct Replies {
     pub replies: Vec<Reply>,
 }
 
 impl<T: Record> Record for Answer<T> {
     fn rows(&self, format: Format) -> Vec<Row> {
-        let id = || match &self.id {
-            Value::String(id) => text("id", id),
-            Value::Number(id) => number("id", id),
-            other => text("id", &other.to_string()),
-        };
         let mut rows = self.body.rows(format);
-        rows.iter_mut().for_each(|row| row.insert(0, id()));
+        rows.iter_mut().for_each(|row| row.insert(0, id(&self.id)));
         rows
     }
 }
 
-fn probabilities(prefix: &str, distribution: &Distribution) -> Row {
+pub fn probabilities(prefix: &str, distribution: &Distribution) -> Row {
     distribution
         .0
         .iter()
@@ -86,37 +106,11 @@ fn probabilities(prefix: &str, distribution: &Distribution) -> Row {
         .collect()
 }
 
-impl Record for Tags {
-    fn rows(&self, format: Format) -> Vec<Row> {
-        let row = |(at, turn): (usize, &TaggedTurn)| {
-            let mut row = vec![number("turn", at + 1), text("speaker", &turn.speaker)];
-            if format == Format::Csv {
-                let given = turn.given.as_deref().unwrap_or_default();
-                row.extend([
-                    text("text", &turn.text),
-                    text("act", &turn.act),
-                    text("given", given),
-                ]);
-                row.extend(probabilities("p_", &turn.probs));
-                row.extend(turn.next.iter().flat_map(|next| probabilities("next_", next)));
-            } else {
-                for (column, acts) in [("act", Some(&turn.probs)), ("next", turn.next.as_ref())] {
-                    if let Some((act, p)) = acts.map(Distribution::best) {
-                        row.extend([text(column, act), (String::new(), Cell::Probability(p))]);
-                    }
-                }
-                row.push(text("text", &turn.text));
-            }
-            row
-        };
-        self.turns.iter().enumerate().map(row).collect()
-    }
-}
-
 impl Record for Prediction {
     fn rows(&self, format: Format) -> Vec<Row> {
         let mut row = vec![text("act", &self.act)];
         row.extend(probabilities(if format == Format::Csv { "p_" } else { "" }, &self.probs));
+        row.extend((format == Format::Csv).then(|| flag("unfamiliar", self.unfamiliar)));
         vec![row]
     }
 }
@@ -127,20 +121,19 @@ impl Record for Replies {
             let mut row = vec![text("act", &reply.act), text("text", &reply.text)];
             if let Some(accepted) = reply.accepted {
                 // A table's last column is as wide as it likes.
-                row.insert(
-                    if format == Format::Csv { 2 } else { 1 },
-                    text("accepted", &accepted.to_string()),
-                );
+                row.insert(if format == Format::Csv { 2 } else { 1 }, flag("accepted", accepted));
             }
+            row.extend((format == Format::Csv).then(|| flag("unfamiliar", reply.unfamiliar)));
             row
         };
         self.replies.iter().map(row).collect()
     }
 }
 
-/// Writes records to standard output as they come.
+/// Turns records into text as they come.
 pub struct Writer {
     format: Format,
+    bom: bool,
     /// A table's columns only ever widen. Empty until the header is written.
     widths: Vec<usize>,
 }
@@ -152,62 +145,57 @@ impl Writer {
     }
 
     pub fn with_default(args: &FormatArgs, default: Format) -> Self {
-        Self { format: args.format.unwrap_or(default), widths: Vec::new() }
+        Self { format: args.format.unwrap_or(default), bom: args.bom, widths: Vec::new() }
+    }
+
+    pub fn format(&self) -> Format {
+        self.format
     }
 
     pub fn write(&mut self, records: &[impl Record]) -> Result<()> {
-        let mut bytes = Vec::new();
-        match self.format {
-            Format::Jsonl => {
-                for record in records {
-                    serde_json::to_writer(&mut bytes, record)?;
-                    bytes.push(b'\n');
-                }
-            }
-            Format::Csv => {
-                let mut csv = csv::Writer::from_writer(&mut bytes);
-                self.lines(records).iter().try_for_each(|line| csv.write_record(line))?;
-                csv.flush()?;
-            }
-            Format::Table => {
-                let lines = self.lines(records);
-                for line in &lines {
-                    for (width, cell) in self.widths.iter_mut().zip(line) {
-                        // One huge cell must not pad every other row.
-                        *width = cell.width().min(44).max(*width);
-                    }
-                }
-                bytes.extend(
-                    lines
-                        .iter()
-                        .flat_map(|line| (table_row(line, &self.widths) + "\n").into_bytes()),
-                );
-            }
-        }
-        Ok(print(bytes)?)
+        Ok(print(self.records(records)?)?)
     }
 
-    /// The records' rows as text, after the header if it is still owed.
-    fn lines(&mut self, records: &[impl Record]) -> Vec<Vec<String>> {
-        let csv = self.format == Format::Csv;
-        let mut lines = Vec::new();
-        for row in records.iter().flat_map(|record| record.rows(self.format)) {
+    pub fn records(&mut self, records: &[impl Record]) -> Result<Vec<u8>> {
+        let (format, mut bytes) = (self.format, Vec::new());
+        if format != Format::Jsonl {
+            return self.rows(records.iter().flat_map(|record| record.rows(format)));
+        }
+        for record in records {
+            serde_json::to_writer(&mut bytes, record)?;
+            bytes.push(b'\n');
+        }
+        Ok(bytes)
+    }
+
+    /// As CSV or a table, after the header if it is still owed.
+    pub fn rows(&mut self, rows: impl Iterator<Item = Row>) -> Result<Vec<u8>> {
+        let (csv, mut lines, mut bytes) =
+            (self.format == Format::Csv, Vec::<Vec<_>>::new(), Vec::new());
+        let shown = |cell| match cell {
+            Cell::Text(text) if csv && is_formula(&text) => format!("'{text}"),
+            Cell::Text(text) | Cell::Number(text) => text,
+            Cell::Probability(p) if csv => format!("{p:.4}"),
+            Cell::Probability(p) => percent(p),
+        };
+        for row in rows {
             let (header, cells): (Vec<_>, Vec<_>) = row.into_iter().unzip();
             if self.widths.is_empty() {
                 self.widths = vec![0; header.len()];
-                lines.push(header);
+                lines.push(header.into_iter().map(Cell::Text).map(shown).collect());
+                bytes.extend(if csv && self.bom { "\u{feff}" } else { "" }.bytes());
             }
-            let cells = cells.into_iter().map(|cell| match cell {
-                // A spreadsheet would run it as a formula.
-                Cell::Text(text) if csv && text.trim_start().starts_with(['=', '+', '-', '@']) => {
-                    format!("'{text}")
-                }
-                Cell::Text(text) | Cell::Number(text) => text,
-                Cell::Probability(p) if csv => format!("{p:.4}"),
-                Cell::Probability(p) => percent(p),
-            });
-            lines.push(cells.collect());
+            lines.push(cells.into_iter().map(shown).collect());
         }
-        lines
+        if csv {
+            let mut csv = csv::Writer::from_writer(bytes);
+            lines.iter().try_for_each(|line| csv.write_record(line))?;
+            return Ok(csv.into_inner()?);
+        }
+        widen(&mut self.widths, &lines);
+        Ok(lines
+            .iter()
+            .flat_map(|line| (table_row(line, &self.widths) + "\n").into_bytes())
+            .collect())
     }
 }

@@ -24,11 +24,17 @@ const BUILT_IN: &[(&str, &str)] = recipes![
     "clayer",
     "cmb",
     "cost-sensitive",
+    "generator",
     "judge",
     "minilm",
     "minilm-swda9",
     "ncm",
     "ncm-emotion",
+    "predictor",
+    "predictor-multilingual",
+    "scratch-generator",
+    "scratch-predictor",
+    "scratch-tagger",
     "smollm",
     "smollm-adversarial",
     "smollm-polish",
@@ -40,8 +46,17 @@ const BUILT_IN: &[(&str, &str)] = recipes![
 #[serde(deny_unknown_fields)]
 pub struct Recipe {
     pub name: String,
-    /// What `--data` defaults to: a corpus's name, or a path from the current folder.
-    pub data: String,
+    /// What `--data` defaults to, unless it is empty: a corpus's name, or a path from the current
+    /// folder.
+    pub data: Option<PathBuf>,
+    /// Decides which dialogues are held out, where the data does not say.
+    #[serde(default)]
+    pub split_seed: u64,
+    /// Whether the run ends with an export, a report and the embed snippet.
+    #[serde(default)]
+    pub finish: bool,
+    /// The recipe to use for dialogues that are outside the base's vocabulary.
+    pub other_languages: Option<PathBuf>,
     #[serde(default)]
     pub labels: Labels,
     /// Whether a generator writes under each turn's emotion as well as its act.
@@ -79,6 +94,7 @@ pub struct Training {
     pub passes: f64,
     /// A batch takes whole dialogues until it has this many words.
     pub batch_words: usize,
+    pub budget: Option<Budget>,
     pub learning_rate: f64,
     /// For the weights that come from the checkpoint, if theirs differs.
     pub base_learning_rate: Option<f64>,
@@ -96,7 +112,7 @@ pub struct Training {
     /// The share of turns that the model reads without their act.
     #[serde(default)]
     pub unknown_acts: f64,
-    /// From 0, where every turn counts alike, to 1, where every act does.
+    /// From 0, where every turn counts alike, to 1, where every act does, or every emotion.
     #[serde(default)]
     pub balance: f64,
     /// The exponent of the focal loss.
@@ -105,6 +121,9 @@ pub struct Training {
     /// From 0 to 1: how much of the acts' frequencies the model's answers leave out.
     #[serde(default)]
     pub logit_adjustment: f64,
+    /// What the next act counts for beside the tag.
+    #[serde(default = "one")]
+    pub next_weight: f64,
     #[serde(default)]
     pub keep: Keep,
     /// How many of the commonest tokens a generator always chooses between; all, if left out.
@@ -117,6 +136,16 @@ pub struct Training {
     pub validations_per_epoch: usize,
 }
 
+/// Bounds on a run, whatever the size of its data. Each is the least and the most.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Budget {
+    /// Tokens read in all.
+    words: [usize; 2],
+    /// Over the data, in all. These outrank `words`.
+    passes: [f64; 2],
+}
+
 /// Which of its validated models a run keeps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -124,7 +153,6 @@ pub enum Keep {
     /// By accuracy or perplexity.
     #[default]
     Best,
-    MacroF1,
     Last,
 }
 
@@ -200,7 +228,10 @@ impl Recipe {
             "unknown_words, bare_turns, typed_dialogues, unknown_acts, balance and \
              logit_adjustment must be from 0 to 1"
         );
-        ensure!((0.0..=10.0).contains(&training.focus), "focus must be from 0 to 10");
+        ensure!(
+            [training.focus, training.next_weight].iter().all(|value| (0.0..=10.0).contains(value)),
+            "focus and next_weight must be from 0 to 10"
+        );
         ensure!(self.training.learning_rate > 0.0, "learning_rate must be more than 0");
         ensure!(
             training.base_learning_rate.is_none_or(|rate| rate >= 0.0),
@@ -210,6 +241,11 @@ impl Recipe {
         ensure!(
             passes.chain([training.passes]).all(|passes| (0.0..=100.0).contains(&passes)),
             "passes must be from 0 to 100"
+        );
+        ensure!(
+            training.budget.is_none_or(|Budget { words, passes }| words.is_sorted()
+                && [1e-6, passes[0], passes[1], 10_000.0].is_sorted()),
+            "a budget has its least first, and passes of more than 0 and up to 10000"
         );
         ensure!(self.training.weight_decay >= 0.0, "weight_decay must be 0 or more");
         ensure!(
@@ -222,8 +258,8 @@ impl Recipe {
 
     /// Refuses the settings that would do nothing to `model`.
     pub fn check_fit(&self, model: &Model) -> Result<()> {
-        let Training { unknown_words, bare_turns, unknown_acts, balance, .. } = self.training;
-        let Training { focus, logit_adjustment, keep, output_tokens, .. } = self.training;
+        let Training { unknown_words, bare_turns, unknown_acts, next_weight, .. } = self.training;
+        let Training { focus, logit_adjustment, output_tokens, .. } = self.training;
         let (fine_tuned, generator) = (model.card.base.is_some(), model.is(Role::Generator));
         if fine_tuned {
             ensure!(
@@ -235,11 +271,14 @@ impl Recipe {
                 self.added.is_none() && unknown_acts == 0.0 && output_tokens.is_none(),
                 "added, unknown_acts and output_tokens apply only to a model with a base"
             );
-            ensure!(!generator || balance == 0.0, "balance does not apply to an ncm");
         }
         ensure!(
-            !generator || (focus + logit_adjustment == 0.0 && keep != Keep::MacroF1),
-            "focus, logit_adjustment and keeping by macro-F1 do not apply to a generator"
+            !generator || focus + logit_adjustment == 0.0,
+            "focus and logit_adjustment do not apply to a generator"
+        );
+        ensure!(
+            next_weight == 1.0 || (model.is(Role::Tagger) && model.is(Role::Predictor)),
+            "next_weight applies only to a model that both tags and predicts"
         );
         ensure!(
             generator || self.adversarial.is_none(),
@@ -280,6 +319,25 @@ fn overlay(base: &mut Table, changes: Table) {
 }
 
 impl Training {
+    /// With the epochs, passes and batches that its budget gives for data of so many `words`.
+    pub fn sized(&self, words: usize) -> Self {
+        /// Batches shrink to give this many steps, but not below this many words.
+        const STEPS: usize = 400;
+        const LEAST_BATCH: usize = 200;
+        let Some(budget) = self.budget else { return self.clone() };
+        let wanted = (words as f64 * self.passes * self.epochs as f64) as usize;
+        let passes = wanted.clamp(budget.words[0], budget.words[1]) as f64 / words as f64;
+        let passes = passes.clamp(budget.passes[0], budget.passes[1]);
+        let batch_words =
+            ((passes * words as f64) as usize / STEPS).max(LEAST_BATCH).min(self.batch_words);
+        Self {
+            epochs: passes.ceil() as usize,
+            passes: passes / passes.ceil(),
+            batch_words,
+            ..self.clone()
+        }
+    }
+
     /// The share of the learning rates for the step that follows `done` of `total` steps.
     pub fn pace(&self, done: usize, total: usize) -> f64 {
         let rising = (done + 1) as f64 / (0.02 * total as f64).max(1.0);
@@ -320,6 +378,22 @@ mod tests {
         let misspelt = include_str!("../../recipes/cmb.toml").replace("hidden", "hiden");
         let error = Recipe::from_table(misspelt.parse().unwrap(), &[]).unwrap_err();
         assert!(error.to_string().contains("unknown field `hiden`"), "{error}");
+    }
+
+    #[test]
+    fn a_budget_lengthens_a_small_run_and_shortens_a_large_one() {
+        let budget = Some(Budget { words: [100_000, 1_000_000], passes: [1.0, 20.0] });
+        let training = Training {
+            epochs: 3,
+            batch_words: 1200,
+            budget,
+            ..Recipe::load("ncm".as_ref(), &[]).unwrap().training
+        };
+        let sized = [1000, 10_000, 100_000, 400_000, 5_000_000].map(|words| training.sized(words));
+        assert_eq!(
+            sized.map(|one| ((one.epochs as f64 * one.passes * 10.0).round(), one.batch_words)),
+            [(200.0, 200), (100.0, 250), (30.0, 750), (25.0, 1200), (10.0, 1200)]
+        );
     }
 
     #[test]

@@ -9,10 +9,12 @@ use anyhow::{Context, Result, anyhow};
 use percent_encoding::percent_decode_str;
 use tiny_http::{Header, Method, Request, Response, ResponseBox, Server};
 
+use crate::site;
 use crate::terminal::{note, print};
 
-pub const HELP: &str = "`make build` writes the page to dist/. It is plain static files and needs no special headers, so
-any web host serves it as well as this does. Only this machine can connect unless --host says
+pub const HELP: &str = "With no folder, it serves dist/, which `make build` writes, or where there is none the demo that is
+built in. The page is plain static files and needs no special headers, so any web host serves it as
+well as this does. Only this machine can connect unless --host says
 otherwise. Hidden files, and links that lead out of the folder, are not served. A page on another
 port of this machine may embed the widget from it; other sites may not.
 
@@ -23,8 +25,13 @@ Examples:
 #[derive(clap::Args)]
 pub struct Args {
     /// The folder to serve
-    #[arg(default_value = "dist")]
-    dir: PathBuf,
+    dir: Option<PathBuf>,
+    #[command(flatten)]
+    address: Address,
+}
+
+#[derive(clap::Args)]
+pub struct Address {
     /// The address to listen on
     #[arg(long, default_value = "127.0.0.1")]
     host: IpAddr,
@@ -34,13 +41,16 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let root = (args.dir.canonicalize().ok().filter(|root| root.is_dir())).with_context(|| {
-        format!("{} is not a folder; `make build` writes the page to dist", args.dir.display())
-    })?;
-    let server = Server::http((args.host, args.port)).map_err(|error| {
-        anyhow!("cannot listen on port {}: {error}; try another --port", args.port)
-    })?;
-    note(format!("serving {}; Ctrl-C stops", args.dir.display()));
+    let built = || Some(PathBuf::from("dist")).filter(|folder| folder.is_dir());
+    serve(&args.dir.clone().or_else(built).map_or_else(site::demo, Ok)?, &args.address)
+}
+
+pub fn serve(folder: &Path, &Address { host, port }: &Address) -> Result<()> {
+    let root = (folder.canonicalize().ok().filter(|root| root.is_dir()))
+        .with_context(|| format!("{} is not a folder", folder.display()))?;
+    let server = Server::http((host, port))
+        .map_err(|error| anyhow!("cannot listen on port {port}: {error}; try another --port"))?;
+    note(format!("serving {}; Ctrl-C stops", folder.display()));
     print(format!("http://{}/\n", server.server_addr()))?;
     std::thread::scope(|threads| {
         for request in server.incoming_requests() {

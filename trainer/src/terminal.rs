@@ -33,6 +33,22 @@ pub fn table_row(cells: &[impl AsRef<str>], widths: &[usize]) -> String {
     padded.collect::<Vec<_>>().join("  ").trim_end().into()
 }
 
+/// Makes `widths` fit the cells of `rows`. One huge cell must not pad every other row.
+pub fn widen(widths: &mut [usize], rows: &[Vec<String>]) {
+    for row in rows {
+        widths
+            .iter_mut()
+            .zip(row)
+            .for_each(|(width, cell)| *width = cell.width().min(44).max(*width));
+    }
+}
+
+pub fn table(rows: &[Vec<String>]) -> String {
+    let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or_default()];
+    widen(&mut widths, rows);
+    rows.iter().map(|row| table_row(row, &widths) + "\n").collect()
+}
+
 pub fn percent(probability: f32) -> String {
     format!("{:3.0}%", 100.0 * probability)
 }

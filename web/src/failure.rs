@@ -25,7 +25,9 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let code = match error {
-            Error::UnknownAct { .. } | Error::NoTurns | Error::Setting(_) => Code::Input,
+            Error::UnknownAct { .. } | Error::NoTurns | Error::LongTurn | Error::Setting(_) => {
+                Code::Input
+            }
             Error::Device(_) => Code::Device,
             _ => Code::Model,
         };

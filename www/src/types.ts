@@ -25,11 +25,15 @@ export interface TaggedTurn {
   probs: Probabilities;
   /** The act of the following turn. Absent if the engine has no predictor. */
   next?: Probabilities;
+  /** The turn is mostly outside the model's vocabulary, so its probabilities are nearly even. */
+  unfamiliar?: true;
 }
 
 export interface Prediction {
   act: string;
   probs: Probabilities;
+  /** The last turn is mostly outside the model's vocabulary, so `probs` are nearly even. */
+  unfamiliar?: true;
 }
 
 /** A word, and its share of the attention that the predictor gave to its turn. */
@@ -43,6 +47,8 @@ export interface Reply {
   text: string;
   /** Whether the tagger finds the act in it. Absent while the reply is being written. */
   accepted?: boolean;
+  /** The turn that it answers is mostly outside the model's vocabulary, so it is not accepted. */
+  unfamiliar?: true;
 }
 
 export type Backend = "webgpu" | "cpu";

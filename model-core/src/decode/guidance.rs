@@ -2,7 +2,8 @@
 //!
 //! Left alone, a generator gives its likeliest reply under every act. So it also reads each reply
 //! under rival acts, and Bayes' rule says how sure it is of the requested one. A word earns the
-//! rise in that log-probability. Once the act is plain, there is nothing left to earn.
+//! rise in that log-probability. Once the act is plain, there is nothing left to earn. A requested
+//! emotion has one more rival: the same act under the commonest emotion.
 
 use crate::ops::log_sum_exp;
 
@@ -14,7 +15,7 @@ pub const PLAUSIBLE_WORDS: usize = 20;
 
 /// The log-probability of a reply so far under its own act, then under each rival.
 #[derive(Clone, Copy)]
-pub struct Evidence([f32; 1 + MAX_RIVALS], usize);
+pub struct Evidence([f32; 2 + MAX_RIVALS], usize);
 
 impl Evidence {
     pub fn none(acts: usize) -> Self {

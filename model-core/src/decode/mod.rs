@@ -136,13 +136,19 @@ impl Model {
             self.network.abilities().generator().ok_or(Error::MissingRole(Role::Generator))?;
         let emotion = settings.emotion.as_ref().map_or(Ok(0), |name| self.card.emotion(name))?;
         let acts = self.card.acts.count();
-        let stride = if settings.guidance > 0.0 { acts.min(1 + guidance::MAX_RIVALS) } else { 1 };
-        let rows: Vec<_> = (requests.iter())
-            .flat_map(|&(history, act)| (act..act + stride).map(move |act| (history, act % acts)))
-            .collect();
+        // Each row's act, counted on from the requested one, and its emotion.
+        let mut cues = vec![(0, emotion)];
+        if settings.guidance > 0.0 {
+            cues.extend((1..acts.min(1 + guidance::MAX_RIVALS)).map(|later| (later, emotion)));
+            cues.extend((emotion > 0).then_some((0, 0)));
+        }
+        let rows = requests.iter().flat_map(|&(history, act)| {
+            cues.iter().map(move |&(later, emotion)| ((history, (act + later) % acts), emotion))
+        });
+        let (rows, emotions): (Vec<_>, Vec<_>) = rows.unzip();
         Replies::new(
-            generator.begin(histories, &rows, emotion, &self.cache),
-            stride,
+            generator.begin(histories, &rows, &emotions, &self.cache),
+            cues.len(),
             &self.card.tokeniser,
             keys,
             settings,

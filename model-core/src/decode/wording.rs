@@ -131,8 +131,9 @@ impl Wording {
     }
 
     pub fn cut_to_sentence(&self, tokens: &mut Vec<Token>) {
-        let stop =
-            tokens.iter().rposition(|&token| matches!(self.tokeniser.text(token), "." | "?" | "!"));
+        let stop = tokens.iter().rposition(|&token| {
+            matches!(self.tokeniser.text(token), "." | "?" | "!" | "。" | "।" | "؟")
+        });
         if let Some(stop) = stop.filter(|&stop| stop >= self.opening.len()) {
             tokens.truncate(stop + 1);
         }

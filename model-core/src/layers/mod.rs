@@ -35,6 +35,14 @@ pub fn look_up(table: &Embedding, ids: impl IntoIterator<Item = usize>) -> Tenso
     select_rows(table.weight.val(), ids)
 }
 
+/// The same, with zeros where there is no id.
+pub fn look_up_known(table: &Embedding, ids: impl Iterator<Item = Option<usize>>) -> Tensor<2> {
+    let table = table.weight.val();
+    let [count, width] = table.dims();
+    let zeros = Tensor::zeros([1, width], &table.device());
+    select_rows(Tensor::cat(vec![table, zeros], 0), ids.map(|id| id.unwrap_or(count)))
+}
+
 pub fn floats(values: Vec<f32>, width: usize, device: &Device) -> Tensor<2> {
     let shape = [values.len() / width, width];
     Tensor::from_data(TensorData::new(values, shape), device)

@@ -242,7 +242,7 @@ impl Abilities for Bert {
     fn loss(&self, batch: &Batch) -> Tensor<1> {
         let [noisy, clean] = [&batch.noisy, &batch.clean].map(|dialogues| batch.with_branches(dialogues));
         let reading = self.read(&noisy, &Cache::default());
-        let acts: Vec<_> = clean.iter().flatten().map(|turn| turn.known_act()).collect();
+        let acts: Vec<_> = clean.iter().flatten().map(|turn| turn.act).collect();
         let device = reading.tags.device();
 
         // Turns by number: those that follow another in a dialogue proper, and the branches' own.
@@ -252,16 +252,13 @@ impl Abilities for Bert {
             count += dialogue.len();
         }
         let branches = &super::last_turns(&clean)[batch.clean.len()..];
-        let act_loss = |logits, turns: &[usize], back: usize| {
-            let logits = select_rows(logits, turns.iter().map(|turn| turn - back));
-            batch.costs.losses(logits, &turns.iter().map(|&turn| acts[turn]).collect::<Vec<_>>()).mean()
-        };
+        let act_loss = |logits, turns: &[usize], back: usize| batch.costs.mean(logits, turns.iter().map(|&turn| (turn - back, acts[turn])));
         let tagged: Vec<_> = (0..count).chain(branches.iter().copied()).collect();
-        let mut loss = act_loss(reading.by_turn(reading.tags.clone()), &tagged, 0);
+        let mut loss = act_loss(reading.by_turn(reading.tags.clone()), &tagged, 0).expect("a batch has an act");
         // Branches come one under each act, so they say nothing of which act is likely.
-        if !following.is_empty() {
-            for dialogues in [&clean, &noisy] {
-                loss = loss + act_loss(self.next(&reading, dialogues), &following, 1) * 0.5;
+        for dialogues in [&clean, &noisy] {
+            if let Some(next) = act_loss(self.next(&reading, dialogues), &following, 1) {
+                loss = loss + next * (0.5 * batch.costs.next_weight);
             }
         }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Abilities, Batch, Cache, Counts, Predictor, Tokenised, TokenisedTurn, check_sizes, packed_words};
 use crate::Result;
-use crate::layers::{ContextGru, Windows, WordAttention, WordGru, embedding, floats, look_up, select_rows};
+use crate::layers::{ContextGru, Windows, WordAttention, WordGru, embedding, floats, look_up, look_up_known, select_rows};
 use crate::text::Token;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -94,7 +94,7 @@ impl Cmb {
         let flags = turns().flat_map(|turn| once(f32::from(turn.new_speaker)).chain(turn.next_speaker_flags()).take(count));
         let flags = floats(flags.collect(), count, &vectors.device());
         let vectors = self.with_speaker.forward(Tensor::cat(vec![self.dropout.forward(vectors), flags], 1));
-        let acts = look_up(&self.acts, turns().map(TokenisedTurn::known_act));
+        let acts = look_up_known(&self.acts, turns().map(|turn| turn.act));
 
         let windows = Windows::new(dialogues.iter().map(Vec::len), self.window);
         let states = vec![
@@ -126,16 +126,17 @@ impl Predictor for Cmb {
 impl Abilities for Cmb {
     fn loss(&self, batch: &Batch) -> Tensor<1> {
         let histories: Vec<_> = batch.noisy.iter().map(|d| d[..d.len() - 1].to_vec()).collect();
-        let next: Vec<_> = batch.clean.iter().flat_map(|d| &d[1..]).map(TokenisedTurn::known_act).collect();
+        let next: Vec<_> = batch.clean.iter().flat_map(|d| &d[1..]).map(|turn| turn.act).collect();
         let (logits, windows) = self.forward(&histories);
         let (items, device) = (&windows.turns.items, logits.device());
 
         // A turn's windows share one vote, or the middles of long dialogues would count five times.
         let mut uses = vec![0.0f32; next.len()];
         items.iter().for_each(|&turn| uses[turn] += 1.0);
-        let weights: Vec<f32> = items.iter().map(|&turn| uses[turn].recip()).collect();
-        let losses = batch.costs.losses(logits, &items.iter().map(|&turn| next[turn]).collect::<Vec<_>>());
-        (losses * Tensor::from_data(weights.as_slice(), &device)).sum() / next.len() as f32
+        let (rows, acts): (Vec<_>, Vec<_>) = items.iter().enumerate().filter_map(|(row, &turn)| Some((row, next[turn]?))).unzip();
+        let weights: Vec<f32> = rows.iter().map(|&row| uses[items[row]].recip()).collect();
+        let losses = batch.costs.losses(select_rows(logits, rows), &acts);
+        (losses * Tensor::from_data(weights.as_slice(), &device)).sum() / next.iter().flatten().count() as f32
     }
 
     fn window(&self) -> usize {

@@ -55,7 +55,7 @@ impl Discriminator {
 
     /// For the branches of `batch`: `[branches, classes]`.
     pub fn logits(&self, batch: &Batch) -> Tensor<2> {
-        let asked = || batch.branches.iter().flatten().map(TokenisedTurn::known_act);
+        let asked = || batch.branches.iter().flatten().map(asked_act);
         let acts = self.acts.iter().map(|acts| look_up(acts, asked()));
         self.judge.classify(Tensor::cat(
             [self.judge.read_branches(batch)].into_iter().chain(acts).collect(),
@@ -65,7 +65,7 @@ impl Discriminator {
 
     /// The class that `reply` has if it is real. Its probability is the generator's reward.
     pub fn real_class(&self, reply: &TokenisedTurn) -> usize {
-        if self.acts.is_some() { 0 } else { reply.known_act() }
+        if self.acts.is_some() { 0 } else { asked_act(reply) }
     }
 
     pub fn generated_class(&self) -> usize {
@@ -80,4 +80,8 @@ impl Discriminator {
             .collect();
         self.judge.loss(&Batch { costs: Costs { offsets, ..Costs::default() }, ..batch })
     }
+}
+
+fn asked_act(reply: &TokenisedTurn) -> usize {
+    reply.act.expect("adversarial training has every act")
 }

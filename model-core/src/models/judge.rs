@@ -6,7 +6,7 @@ use burn::prelude::*;
 use burn::tensor::activation::relu;
 use serde::{Deserialize, Serialize};
 
-use super::{Abilities, Batch, Cache, Counts, Tagger, Tokenised, TokenisedTurn, check_sizes};
+use super::{Abilities, Batch, Cache, Counts, Tagger, Tokenised, check_sizes};
 use crate::Result;
 use crate::layers::{Hierarchy, HierarchyConfig, embedding};
 
@@ -74,8 +74,8 @@ impl Tagger for Judge {
 
 impl Abilities for Judge {
     fn loss(&self, batch: &Batch) -> Tensor<1> {
-        let acts: Vec<_> = batch.clean.iter().flatten().map(TokenisedTurn::known_act).collect();
-        batch.costs.losses(self.tag(&batch.noisy, &Cache::default()), &acts).mean()
+        let acts = batch.clean.iter().flatten().map(|turn| turn.act).enumerate();
+        batch.costs.mean(self.tag(&batch.noisy, &Cache::default()), acts).expect("a batch has an act")
     }
 
     fn window(&self) -> usize {

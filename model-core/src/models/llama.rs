@@ -109,7 +109,7 @@ impl Forest {
 struct Target {
     row: usize,
     token: usize,
-    act: usize,
+    act: Option<usize>,
 }
 
 impl Llama {
@@ -140,7 +140,7 @@ impl Llama {
         let mut add = |path: &mut Path, turn: &TokenisedTurn, said: Option<&TokenisedTurn>| {
             if let Some(said) = said.filter(|said| !path.is_empty() && said.tokens == turn.tokens) {
                 let tokens = said.tokens.iter().map(|&token| token as usize).chain([self.line_break]);
-                let act = said.known_act();
+                let act = said.act;
                 targets.extend((forest.count()..).zip(tokens).map(|(row, token)| Target { row, token, act }));
             }
             let rows = self.rows(turn, path.is_empty());
@@ -199,7 +199,7 @@ impl Decoder for Branches {
 }
 
 impl Generator for Llama {
-    fn begin(&self, histories: &[Tokenised], requests: &[(usize, usize)], _: usize, kept: &Cache) -> Box<dyn Decoder> {
+    fn begin(&self, histories: &[Tokenised], requests: &[(usize, usize)], _: &[usize], kept: &Cache) -> Box<dyn Decoder> {
         let rows = |turns: &Tokenised| turns.iter().enumerate().flat_map(|(at, turn)| self.rows(turn, at == 0)).collect();
         let histories: Vec<Vec<Row>> = histories.iter().map(rows).collect();
         let (cached, mut cache) = kept.keys_of(&histories[0]);

@@ -47,7 +47,7 @@ pub trait Predictor {
     /// Logits for all turns of all dialogues: `[turns, acts]`.
     fn predict(&self, dialogues: &[Tokenised], cache: &Cache) -> Tensor<2>;
 
-    /// Whether every turn must come with its act.
+    /// Whether it relies on being given each turn's act.
     fn needs_acts(&self) -> bool {
         true
     }
@@ -61,17 +61,18 @@ pub trait Predictor {
 /// Writes the next turn under a chosen act.
 pub trait Generator {
     /// Begins a row for each `(history, act)` pair in `requests`, which index `histories` and the
-    /// acts. All are under one emotion, if the generator has emotions.
+    /// acts. Each has one of `emotions`, which a generator with none ignores.
     fn begin(
         &self,
         histories: &[Tokenised],
         requests: &[(usize, usize)],
-        emotion: usize,
+        emotions: &[usize],
         cache: &Cache,
     ) -> Box<dyn Decoder>;
 
     /// The negative log-likelihood of each word and end of turn in every turn but a dialogue's
-    /// first, given its act and the turns before it. Every dialogue has two turns or more.
+    /// first, given its act if it has one, and the turns before it. Every dialogue has two turns
+    /// or more.
     fn surprise(&self, dialogues: &[Tokenised]) -> Tensor<1>;
 
     /// The same for the branches of `batch` alone, of which every dialogue has one or more.
@@ -94,6 +95,12 @@ pub trait Decoder {
 pub trait Abilities {
     /// The mean training loss.
     fn loss(&self, batch: &Batch) -> Tensor<1>;
+
+    /// Whether a dialogue has the acts that the loss needs.
+    fn learns_from(&self, turns: &[TokenisedTurn]) -> bool {
+        let untagged = usize::from(self.tagger().is_none());
+        self.generator().is_some() || turns[untagged..].iter().any(|turn| turn.act.is_some())
+    }
 
     /// How many turns, up to and including the latest, an answer depends on.
     fn window(&self) -> usize;
@@ -232,9 +239,5 @@ impl TokenisedTurn {
     /// Whether the speaker is known to carry on, and whether to change.
     fn next_speaker_flags(&self) -> [f32; 2] {
         [false, true].map(|changes| f32::from(self.next_speaker == Some(changes)))
-    }
-
-    fn known_act(&self) -> usize {
-        self.act.expect("the caller labels every turn")
     }
 }

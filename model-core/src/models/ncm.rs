@@ -11,9 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Abilities, Batch, Cache, Counts, Decoder, Generator, Tokenised, TokenisedTurn, check_sizes, last_turns};
 use crate::Result;
-use crate::layers::{Hierarchy, HierarchyConfig, Packed, Sru, embedding, indices, look_up, select_rows, zeros};
+use crate::layers::{Hierarchy, HierarchyConfig, Packed, Sru, embedding, indices, look_up, look_up_known, select_rows, zeros};
 use crate::ops::cross_entropy;
 use crate::text::{START, Token};
+
+/// Emotions join a trained network as zeros, and most are rare. This lets them catch up.
+const EMOTION_SCALE: f32 = 20.0;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -34,6 +37,8 @@ pub struct Ncm {
     acts: Embedding,
     /// Added to the act.
     emotions: Option<Param<Tensor<2>>>,
+    /// Added to the state that scores the words.
+    emotion_words: Option<Param<Tensor<2>>>,
     encoder: Hierarchy,
     /// From the history to the first cell state of each decoder layer.
     bridges: Vec<Linear>,
@@ -54,6 +59,7 @@ impl Config {
             words: embedding(counts.tokens, word_embedding, device),
             acts: embedding(counts.acts, act_embedding, device),
             emotions: (counts.emotions > 0).then(|| zeros(counts.emotions, act_embedding, device)),
+            emotion_words: (counts.emotions > 0).then(|| zeros(counts.emotions, word_embedding, device)),
             encoder: Hierarchy::new(encoder, device),
             bridges: (0..layers).map(|_| LinearConfig::new(2 * hidden, hidden).init(device)).collect(),
             decoder: Sru::new(act_embedding + word_embedding, hidden, layers, dropout, device),
@@ -66,8 +72,8 @@ impl Config {
     }
 }
 
-/// An act and an emotion.
-type Cue = (usize, usize);
+/// An act, if it is known, and an emotion.
+type Cue = (Option<usize>, usize);
 
 impl Ncm {
     /// The decoder's first cell states, `[histories, hidden]` for each layer, from `[histories,
@@ -81,13 +87,14 @@ impl Ncm {
     /// input, `[inputs, vocabulary]`, and the cell states.
     fn decode(&self, inputs: &Packed, cues: &[Cue], starts: Vec<Tensor<2>>) -> (Tensor<2>, Vec<Tensor<2>>) {
         let cues = || inputs.spans().zip(cues).flat_map(|(span, &cue)| repeat_n(cue, span.len()));
-        let mut asked = look_up(&self.acts, cues().map(|(act, _)| act));
-        if let Some(emotions) = &self.emotions {
-            asked = asked + select_rows(emotions.val(), cues().map(|(_, emotion)| emotion));
-        }
+        let coloured = |rows: Tensor<2>, table: &Option<Param<Tensor<2>>>| match table {
+            Some(table) => rows + select_rows(table.val() * EMOTION_SCALE, cues().map(|(_, emotion)| emotion)),
+            None => rows,
+        };
+        let asked = coloured(look_up_known(&self.acts, cues().map(|(act, _)| act)), &self.emotions);
         let joined = vec![asked, look_up(&self.words, inputs.items.iter().copied())];
         let (states, cells) = self.decoder.forward_from(Tensor::cat(joined, 1), inputs, starts);
-        let states = self.norm.forward(self.to_words.forward(self.dropout.forward(states)));
+        let states = coloured(self.norm.forward(self.to_words.forward(self.dropout.forward(states))), &self.emotion_words);
         (linear(states, self.words.weight.val().transpose(), Some(self.word_bias.val())), cells)
     }
 
@@ -103,7 +110,7 @@ impl Ncm {
         let inputs: Packed = (replies.iter())
             .map(|reply| once(&START).chain(&reply.tokens).map(|&token| token as usize))
             .collect();
-        let cues: Vec<_> = replies.iter().map(|reply| (reply.known_act(), reply.emotion.unwrap_or(0))).collect();
+        let cues: Vec<_> = replies.iter().map(|reply| (reply.act, reply.emotion.unwrap_or(0))).collect();
         let (logits, _) = self.decode(&inputs, &cues, starts);
         let targets = indices(replies.iter().flat_map(|reply| reply.closed()), &logits.device());
         cross_entropy(logits, targets)
@@ -135,9 +142,9 @@ impl Decoder for Rows {
 }
 
 impl Generator for Ncm {
-    fn begin(&self, histories: &[Tokenised], requests: &[(usize, usize)], emotion: usize, _: &Cache) -> Box<dyn Decoder> {
+    fn begin(&self, histories: &[Tokenised], requests: &[(usize, usize)], emotions: &[usize], _: &Cache) -> Box<dyn Decoder> {
         let encoded = self.encode(histories, requests.iter().map(|&(history, _)| history));
-        let cues = requests.iter().map(|&(_, act)| (act, emotion)).collect();
+        let cues = requests.iter().zip(emotions).map(|(&(_, act), &emotion)| (Some(act), emotion)).collect();
         // A clone shares the weights.
         Box::new(Rows { network: self.clone(), cues, cells: self.bridge(encoded) })
     }
@@ -155,7 +162,13 @@ impl Generator for Ncm {
 
 impl Abilities for Ncm {
     fn loss(&self, batch: &Batch) -> Tensor<1> {
-        self.surprise_after(&batch.noisy, &batch.clean).mean()
+        let weights = batch.clean.iter().flat_map(|dialogue| &dialogue[1..]).flat_map(|reply| {
+            let label = if self.emotions.is_some() { reply.emotion } else { reply.act };
+            repeat_n(batch.costs.weight(label), reply.tokens.len() + 1)
+        });
+        let surprise = self.surprise_after(&batch.noisy, &batch.clean);
+        let weights = Tensor::from_data(weights.collect::<Vec<_>>().as_slice(), &surprise.device());
+        (surprise * weights).mean()
     }
 
     fn window(&self) -> usize {

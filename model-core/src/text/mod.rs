@@ -1,5 +1,6 @@
 //! Text to words and tokens, and back to text as people write it.
 
+mod familiar;
 mod obscenity;
 mod pieces;
 mod vocabulary;

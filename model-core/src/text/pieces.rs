@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokenizers::{DecodeOptions, EncodeOptions, Tokenizer};
 
+use super::familiar::mostly_latin;
 use super::{Token, keep_ends, plain_characters};
 use crate::pretrained::unusable;
 use crate::{Error, Result};
@@ -21,6 +22,8 @@ struct Tables {
     tokenizer: Tokenizer,
     size: usize,
     marks: [Token; 2],
+    unknown: Option<Token>,
+    latin: bool,
     /// What each token adds to a text; only a generator needs it.
     texts: OnceLock<Vec<String>>,
 }
@@ -38,8 +41,10 @@ impl TryFrom<Stored> for Pieces {
         let definition = stored.definition.to_string();
         let tokenizer = tokenizers::from_str(&definition).map_err(unusable)?;
         // An encoder's marks stand round a turn. A decoder has none, and a line break serves as both.
-        let marks = match ["[CLS]", "[SEP]"].map(|mark| tokenizer.token_to_id(mark)) {
-            [Some(start), Some(end)] => [start, end],
+        let around = EncodeOptions::default().without_padding().without_truncation();
+        let berts = ["[CLS]", "[SEP]"].map(|mark| tokenizer.token_to_id(mark));
+        let marks = match (berts, &ids(&tokenizer, "", &around)[..]) {
+            ([Some(start), Some(end)], _) | (_, &[start, end]) => [start, end],
             _ => {
                 [encode(&tokenizer, "\n")
                     .pop()
@@ -47,9 +52,21 @@ impl TryFrom<Stored> for Pieces {
                     2]
             }
         };
+        let model = &stored.definition["model"];
+        let unknown = (model["unk_token"].as_str().and_then(|name| tokenizer.token_to_id(name)))
+            .or(model["unk_id"].as_u64().map(|token| token as Token));
+        let latin = mostly_latin(tokenizer.get_vocab(true).map(|(text, _)| text));
         let size =
             tokenizer.get_vocab(true).map(|(_, token)| token as usize + 1).max().unwrap_or(0);
-        Ok(Self(Arc::new(Tables { definition, tokenizer, size, marks, texts: OnceLock::new() })))
+        Ok(Self(Arc::new(Tables {
+            definition,
+            tokenizer,
+            size,
+            marks,
+            unknown,
+            latin,
+            texts: OnceLock::new(),
+        })))
     }
 }
 
@@ -67,8 +84,12 @@ fn encode(tokenizer: &Tokenizer, text: &str) -> Vec<Token> {
         .with_encode_special_tokens(true)
         .without_padding()
         .without_truncation();
+    ids(tokenizer, text, &options)
+}
+
+fn ids(tokenizer: &Tokenizer, text: &str, options: &EncodeOptions) -> Vec<Token> {
     // Only a tokeniser with no token for the unknown can fail; it reads such a turn as empty.
-    let encodings = tokenizer.encode(text, &options).wait().unwrap_or_default();
+    let encodings = tokenizer.encode(text, options).wait().unwrap_or_default();
     encodings.first().map_or_else(Vec::new, |encoding| encoding.ids().to_vec())
 }
 
@@ -89,6 +110,16 @@ impl Pieces {
     pub fn encode(&self, text: &str) -> Vec<Token> {
         let text = plain_characters(text).split_whitespace().collect::<Vec<_>>().join(" ");
         keep_ends(encode(&self.0.tokenizer, &text))
+    }
+
+    pub(super) fn is_latin(&self) -> bool {
+        self.0.latin
+    }
+
+    /// How many pieces a word takes inside a sentence. None if a part of it has none.
+    pub(super) fn count(&self, word: &str) -> Option<usize> {
+        let tokens = encode(&self.0.tokenizer, &format!(" {word}"));
+        self.0.unknown.is_none_or(|unknown| !tokens.contains(&unknown)).then_some(tokens.len())
     }
 
     /// With the space that goes before it, if any. Empty for a special token.

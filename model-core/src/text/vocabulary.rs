@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::familiar::mostly_latin;
 use super::words::{is_punctuation, opens_sentence, split_words};
 use super::{Token, keep_ends};
 
@@ -20,6 +21,7 @@ const SPECIALS: [&str; 3] = ["<unk>", "<s>", "</s>"];
 pub struct Vocabulary {
     words: Arc<[String]>,
     tokens: Arc<HashMap<String, Token>>,
+    pub(super) latin: bool,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -47,7 +49,8 @@ impl Vocabulary {
         for (word, token) in words.iter().zip(0..).filter(|(word, _)| word.contains('\'')) {
             tokens.entry(word.to_lowercase().replace('\'', "")).or_insert(token);
         }
-        Self { words: words.into(), tokens: tokens.into() }
+        let latin = mostly_latin(words.iter());
+        Self { words: words.into(), tokens: tokens.into(), latin }
     }
 
     /// Keeps the `size` commonest words of `texts`.
@@ -83,16 +86,18 @@ impl Vocabulary {
     }
 
     pub fn encode(&self, text: &str) -> Vec<Token> {
-        let words = keep_ends(split_words(text));
-        let token = |word: &String| *self.tokens.get(&word.to_lowercase()).unwrap_or(&UNKNOWN);
-        words.iter().map(token).collect()
+        keep_ends(split_words(text)).iter().map(|word| self.token(word)).collect()
+    }
+
+    pub(super) fn token(&self, word: &str) -> Token {
+        *self.tokens.get(&word.to_lowercase()).unwrap_or(&UNKNOWN)
     }
 
     /// Whether a reply may hold this token. Marks that come in pairs, and symbols, are left out:
     /// small models do not close what they open.
     pub fn is_writable(&self, token: Token) -> bool {
         let word = self.word(token);
-        let plain_mark = word.starts_with(|c| ".,?!;:-$%。、".contains(c));
+        let plain_mark = word.starts_with(|c| ".,?!;:-$%。、।؟،".contains(c));
         token > END && (plain_mark || !is_punctuation(word))
     }
 }

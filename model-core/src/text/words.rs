@@ -62,6 +62,16 @@ pub fn is_punctuation(word: &str) -> bool {
     !word.contains(char::is_alphanumeric)
 }
 
+/// Chinese and Japanese letters and marks.
+fn is_cjk(c: char) -> bool {
+    matches!(c, '\u{3000}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{ff00}'..='\u{ff65}' | '\u{20000}'..='\u{3ffff}')
+}
+
+/// Those, and Thai, Lao, Tibetan, Burmese and Khmer: scripts with no spaces between words.
+fn is_unspaced(c: char) -> bool {
+    is_cjk(c) || matches!(c, '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}')
+}
+
 /// Whether the next word after `text` opens a sentence.
 pub(super) fn opens_sentence(text: &str) -> bool {
     let last = text.split_whitespace().next_back().unwrap_or_default();
@@ -74,12 +84,23 @@ pub fn push_word(text: &mut String, word: &str) {
     let quote_is_open = (word == "\"" || text.ends_with('"')) && text.matches('"').count() % 2 == 1;
     let joins_left = match word {
         "\"" => quote_is_open,
-        _ => word.starts_with(['.', ',', '?', '!', ';', ':', ')', '%', '-', '/', '—', '\'']),
+        _ => word.starts_with([
+            '.', ',', '?', '!', ';', ':', ')', '%', '-', '/', '—', '\'', '।', '؟', '،',
+        ]),
     };
+    let after = |script: fn(char) -> bool| text.ends_with(script);
+    if after(is_cjk)
+        && let Some(at) = [",", "?", "!", ";", ":"].iter().position(|mark| *mark == word)
+    {
+        // Reading made them narrow.
+        return text.push(['，', '？', '！', '；', '：'][at]);
+    }
     let minutes = word.starts_with(char::is_numeric)
         && text.strip_suffix(':').is_some_and(|hours| hours.ends_with(char::is_numeric));
     let joins_right = text.is_empty()
         || minutes
+        || after(is_unspaced)
+        || word.starts_with(is_unspaced)
         || text.ends_with(['(', '$', '£', '¥', '€', '-', '/', '—'])
         || text.ends_with(char::is_whitespace)
         || (text.ends_with('"') && quote_is_open);
@@ -123,6 +144,10 @@ mod tests {
             "Really? It's $20 (or 10%) for push-ups!",
             "He said \"no\" to Mr. Li at 6:30 p.m. today.",
             "Well... maybe.",
+            "你好，我们3点见。好吗？",
+            "コーヒーを飲みませんか？はい、ぜひ。",
+            "ไปกินข้าวกันไหม",
+            "क्या आप आएँगे? हाँ।",
         ] {
             assert_eq!(rewritten(text), text);
         }

@@ -173,7 +173,7 @@ fn stepping_the_ncm_matches_reading_a_whole_reply() {
     let mut decoder = generator.begin(
         &[tokenised[..2].to_vec()],
         &[(0, (act + 1) % 3), (0, act)],
-        0,
+        &[0, 0],
         &Cache::default(),
     );
     let (mut row, mut last, mut stepped) = (1, START, Vec::new());

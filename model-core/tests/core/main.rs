@@ -61,6 +61,7 @@ fn tiny(name: &str) -> Model {
             ACTS.map(|name| Act { name: name.into(), description: format!("To {name}.") }).into(),
         ),
         data: Credit { name: "none".into(), credit: "nobody".into(), licence: "CC0".into() },
+        held_out: None,
         figures: Vec::new(),
         base: None,
         adapter: false,

@@ -6,7 +6,9 @@ use anyhow::{Context, Result, ensure};
 use model_core::{Acts, Turn};
 use serde::{Deserialize, Serialize};
 
-use crate::input::Reader;
+use crate::files;
+use crate::input::json::each_line;
+use crate::input::lines::Lines;
 
 macro_rules! set {
     ($name:literal: $($topic:literal),*) => {
@@ -48,9 +50,10 @@ pub fn read(source: &str, acts: &Acts) -> Result<Vec<Branching>> {
         }
         Ok(())
     };
-    let reader = match BUILT_IN.iter().find(|(name, _)| source == *name) {
-        Some((name, text)) => Ok(Reader::new(name.to_string(), text.as_bytes())),
-        None => Reader::open(Path::new(source)),
+    let read = |bytes: &[u8]| each_line(Lines::new(source, bytes), check);
+    let dialogues = match BUILT_IN.iter().find(|(name, _)| source == *name) {
+        Some((_, text)) => read(text.as_bytes()),
+        None => files::read(Path::new(source)).and_then(|bytes| read(&bytes)),
     };
-    reader.and_then(|reader| reader.all(check)).context("the added dialogues")
+    dialogues.context("the added dialogues")
 }

@@ -91,8 +91,11 @@ impl Archive<'_> {
 /// The file called `name`, in whichever of the zip's folders it lies.
 pub fn unzip(zip: &[u8], name: &str) -> Result<Vec<u8>> {
     let mut zip = zip::ZipArchive::new(Cursor::new(zip))?;
-    let path =
-        zip.file_names().find(|path| path.rsplit('/').next() == Some(name)).map(String::from);
+    let path = zip
+        .file_names()
+        .flatten()
+        .find(|path| path.rsplit('/').next() == Some(name))
+        .map(String::from);
     let file = zip.by_name(&path.with_context(|| format!("the zip holds no {name}"))?)?;
     let mut bytes = Vec::new();
     file.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;

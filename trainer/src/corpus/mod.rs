@@ -1,10 +1,13 @@
-//! Labelled dialogues for training and evaluation.
+//! Dialogues for training and evaluation.
 
 pub mod branching;
 mod dailydialog;
 pub mod download;
+mod duplicates;
+pub mod inspect;
 mod leaks;
 mod mrda;
+mod own;
 mod swda;
 mod transcripts;
 
@@ -13,16 +16,17 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use model_core::{Act, Acts, Card, Credit, Turn};
+use model_core::{Act, Acts, Card, Credit, HeldOut, MAX_ACTS, Turn};
 use serde::{Deserialize, Serialize};
 
-use crate::input::Reader;
+use crate::input::ReadArgs;
 use download::Source;
 pub use leaks::find_leaks;
+use own::Own;
 use transcripts::{SCHEMES, Transcripts};
 
-pub const DATA_HELP: &str = "`dailydialog`, `swda` or `mrda` (downloaded once), a folder with one of those, packed or not, a \
-    folder with train.jsonl, validation.jsonl and test.jsonl, or one JSON Lines file";
+pub const DATA_HELP: &str = "Your own dialogues, as any file or folder that `tag` reads; `dailydialog`, `swda` or `mrda` \
+    (downloaded once); or a folder with one of those, packed or not";
 
 fn sources() -> [&'static Source<'static>; 3] {
     [&dailydialog::SOURCE, &SCHEMES[0].source, &SCHEMES[1].source]
@@ -33,6 +37,10 @@ pub enum Split {
     Train,
     Validation,
     Test,
+}
+
+impl Split {
+    pub const ALL: [Self; 3] = [Self::Train, Self::Validation, Self::Test];
 }
 
 impl fmt::Display for Split {
@@ -57,24 +65,17 @@ pub enum Labels {
 enum Layout {
     DailyDialog(PathBuf),
     Transcripts(Transcripts),
-    /// A JSON Lines file for each split.
-    Folder(PathBuf),
-    /// One JSON Lines file, with no splits.
-    File(PathBuf),
+    Own(Own),
 }
 
 impl Layout {
-    fn find(path: &Path) -> Result<Self> {
+    fn find(path: &Path, args: &ReadArgs) -> Result<Self> {
         if let Some(source) = sources().iter().find(|source| path == source.name && !path.exists())
         {
-            return Self::find(&download::fetch(source, None, &crate::files::cache()?)?);
-        }
-        let splits = [Split::Train, Split::Validation, Split::Test];
-        if splits.iter().any(|split| path.join(format!("{split}.jsonl")).exists()) {
-            return Ok(Self::Folder(path.into()));
+            return Self::find(&download::fetch(source, None, &crate::files::cache()?)?, args);
         }
         for folder in [path.into(), path.join(dailydialog::SOURCE.name)] {
-            if splits.iter().any(|&split| dailydialog::locate(&folder, split).is_some()) {
+            if Split::ALL.iter().any(|&split| dailydialog::locate(&folder, split).is_some()) {
                 return Ok(Self::DailyDialog(folder));
             }
         }
@@ -83,10 +84,8 @@ impl Layout {
         }
         match path.extension().and_then(|extension| extension.to_str()) {
             Some("zip") => bail!("give --data the folder that holds {}", path.display()),
-            kind if path.is_dir() || kind == Some("gz") => {
-                bail!("{} holds no corpus; --data takes {DATA_HELP}", path.display())
-            }
-            _ => Ok(Self::File(path.into())),
+            Some("gz") => bail!("{} holds no corpus; --data takes: {DATA_HELP}", path.display()),
+            _ => Ok(Self::Own(Own::read(path, args)?)),
         }
     }
 
@@ -112,8 +111,8 @@ pub struct Corpus {
 }
 
 impl Corpus {
-    pub fn open(path: &Path, labels: Labels, emotions: bool) -> Result<Self> {
-        let (layout, name) = (Layout::find(path)?, path.display());
+    pub fn open(path: &Path, args: &ReadArgs, labels: Labels, emotions: bool) -> Result<Self> {
+        let (layout, name) = (Layout::find(path, args)?, path.display());
         let emotions = emotions || labels == Labels::Emotions;
         ensure!(
             labels != Labels::Classes || layout.acts(labels).is_some(),
@@ -123,9 +122,14 @@ impl Corpus {
         Ok(Self { layout, labels, emotions })
     }
 
-    /// With the labels that `model` was trained on.
-    pub fn open_for(path: &Path, model: &Card) -> Result<Self> {
-        let mut corpus = Self::open(path, Labels::Acts, !model.emotions.is_empty())?;
+    /// With the labels that `model` was trained on, and split as it was if it was trained on these.
+    pub fn open_for(path: &Path, args: &ReadArgs, model: &Card) -> Result<Self> {
+        let mut corpus = Self::open(path, args, Labels::Acts, !model.emotions.is_empty())?;
+        if let (Layout::Own(own), Some(held_out)) = (&mut corpus.layout, &model.held_out)
+            && own.sha256() == held_out.sha256
+        {
+            own.hold_out(held_out.seed)?;
+        }
         let same =
             |&labels: &Labels| corpus.layout.acts(labels).map(|own| own.same_as(&model.acts));
         if let Some(own) = corpus.layout.acts(Labels::Acts) {
@@ -142,12 +146,12 @@ impl Corpus {
         match &self.layout {
             Layout::DailyDialog(folder) => dailydialog::locate(folder, split).is_some(),
             Layout::Transcripts(all) => all.has(split),
-            Layout::Folder(folder) => folder.join(format!("{split}.jsonl")).exists(),
-            Layout::File(_) => false,
+            Layout::Own(own) => own.has(split),
         }
     }
 
-    /// One split, or all of a lone file. Every turn has an act, which is one of `acts` if given.
+    /// One split, or all of the dialogues if they have no splits. Every act is one of `acts`, if
+    /// those are given.
     pub fn read(&self, split: Split, acts: Option<&Acts>) -> Result<Dialogues> {
         let acts = acts.filter(|_| self.labels == Labels::Acts);
         let mut dialogues = match &self.layout {
@@ -156,10 +160,7 @@ impl Corpus {
                 all.read(split, all.scheme.classes)
             }
             Layout::Transcripts(all) => all.read(split, all.scheme.tags),
-            Layout::Folder(folder) => {
-                read_labelled(&folder.join(format!("{split}.jsonl")), acts, self.emotions)
-            }
-            Layout::File(path) => read_labelled(path, acts, self.emotions),
+            Layout::Own(own) => own.dialogues(split, acts, self.emotions),
         }?;
         if self.labels == Labels::Emotions {
             dialogues.iter_mut().flatten().for_each(|turn| turn.act = turn.emotion.take());
@@ -167,11 +168,21 @@ impl Corpus {
         Ok(dialogues)
     }
 
+    /// Sets some of a user's dialogues aside, unless they came with a validation split.
+    pub fn hold_out(&mut self, seed: u64) -> Result<Option<HeldOut>> {
+        let Layout::Own(own) = &mut self.layout else { return Ok(None) };
+        let sha256 = own.sha256();
+        Ok(own.hold_out(seed)?.then_some(HeldOut { sha256, seed }))
+    }
+
     /// The training and validation dialogues. Without a validation split, every tenth training
-    /// dialogue is held out.
+    /// dialogue serves, as it does for a checkpoint that names no seed.
     pub fn read_for_training(&self) -> Result<(Dialogues, Dialogues, Acts)> {
         let mut train = self.read(Split::Train, None)?;
-        let acts = self.layout.acts(self.labels).unwrap_or_else(|| own_acts(&train));
+        let acts = match self.layout.acts(self.labels) {
+            Some(acts) => acts,
+            None => self.own_acts(&train)?,
+        };
         let validation = if self.has(Split::Validation) {
             self.read(Split::Validation, Some(&acts))?
         } else {
@@ -179,6 +190,37 @@ impl Corpus {
             train.extract_if(.., |_| positions.next().is_some_and(|at| at % 10 == 0)).collect()
         };
         Ok((train, validation, acts))
+    }
+
+    /// Those in `train`, and in any dialogues that were held out from it.
+    fn own_acts(&self, train: &Dialogues) -> Result<Acts> {
+        let held_out = Split::ALL
+            .into_iter()
+            .filter(|&split| matches!(&self.layout, Layout::Own(own) if own.chose(split)));
+        let held_out = held_out.map(|split| self.read(split, None)).collect::<Result<Vec<_>>>()?;
+        let names =
+            tally(held_out.iter().flatten().chain(train).flatten().flat_map(|turn| &turn.act));
+        ensure!(
+            !names.is_empty(),
+            "no turn has an act. If a column holds them, name it with --act-column. To learn the \
+             built-in acts, tag the dialogues first: actwise tag FILE --format csv > tagged.csv"
+        );
+        ensure!(
+            names.len() > 1,
+            "every act is {:?}, and a model needs two acts or more",
+            names[0].0
+        );
+        ensure!(
+            names.len() <= MAX_ACTS,
+            "there are {} different acts, and the limit is {MAX_ACTS}; is --act-column right?",
+            names.len()
+        );
+        Ok(Acts(
+            names
+                .into_iter()
+                .map(|(name, _)| Act { name: name.into(), description: String::new() })
+                .collect(),
+        ))
     }
 
     pub fn credit(&self) -> Credit {
@@ -193,18 +235,16 @@ impl Corpus {
     }
 }
 
-/// The first spelling of each of `labels` and how often it comes, in the order of the alphabet.
+/// The commonest spelling of each of `labels` and how often it comes, in the order of the alphabet.
 fn tally<'a>(labels: impl Iterator<Item = &'a String>) -> Vec<(&'a str, usize)> {
-    let mut spellings = BTreeMap::new();
+    let mut all = BTreeMap::<_, BTreeMap<_, usize>>::new();
     for name in labels.map(|name| name.trim()) {
-        spellings.entry(name.to_lowercase()).or_insert((name, 0)).1 += 1;
+        *all.entry(name.to_lowercase()).or_default().entry(name).or_default() += 1;
     }
-    spellings.into_values().collect()
-}
-
-fn own_acts(train: &Dialogues) -> Acts {
-    let names = tally(train.iter().flatten().flat_map(|turn| &turn.act)).into_iter();
-    Acts(names.map(|(name, _)| Act { name: name.into(), description: String::new() }).collect())
+    let commonest = |spellings: BTreeMap<&'a str, usize>| {
+        Some((*spellings.iter().max_by_key(|(_, count)| **count)?.0, spellings.values().sum()))
+    };
+    all.into_values().filter_map(commonest).collect()
 }
 
 /// The commonest first.
@@ -212,22 +252,4 @@ pub fn emotions(train: &Dialogues) -> Vec<String> {
     let mut names = tally(train.iter().flatten().flat_map(|turn| &turn.emotion));
     names.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
     names.into_iter().map(|(name, _)| name.into()).collect()
-}
-
-fn read_labelled(path: &Path, acts: Option<&Acts>, emotions: bool) -> Result<Dialogues> {
-    let check = |dialogue: &model_core::Dialogue| {
-        ensure!(!dialogue.turns.is_empty(), model_core::Error::NoTurns);
-        for (number, turn) in (1..).zip(&dialogue.turns) {
-            let act = turn.act.as_deref().unwrap_or_default();
-            ensure!(
-                !act.trim().is_empty(),
-                "turn {number} has no act; training and evaluation need every act"
-            );
-            let emotion = turn.emotion.as_deref().unwrap_or_default();
-            ensure!(!emotions || !emotion.trim().is_empty(), "turn {number} has no emotion");
-            acts.map(|acts| acts.index(act)).transpose()?;
-        }
-        Ok(())
-    };
-    Ok(Reader::open(path)?.all(check)?.into_iter().map(|dialogue| dialogue.turns).collect())
 }

@@ -2,9 +2,8 @@
 //! Nathan Duran publishes SwDA and MRDA.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use flate2::read::GzDecoder;
@@ -13,6 +12,7 @@ use model_core::{Act, Acts, Turn};
 use super::download::{MAX_BYTES, Source};
 use super::{Dialogues, Split, mrda, swda};
 use crate::files;
+use crate::input::plain::barred;
 
 /// The corpus's own tag, the act's name, and a line on it.
 pub type Tag = (&'static str, &'static str, &'static str);
@@ -49,7 +49,7 @@ impl Transcripts {
     /// `path` is the corpus's `.tar.gz`, a folder that holds it, or the unpacked corpus.
     pub fn find(path: &Path) -> Result<Option<Self>> {
         let is_archive = |path: &Path| path.to_string_lossy().ends_with(".tar.gz");
-        let inside = if path.is_dir() { entries(path)? } else { vec![path.into()] };
+        let inside = if path.is_dir() { files::entries(path)? } else { vec![path.into()] };
         let archives: Vec<_> = inside.iter().filter(|path| is_archive(path)).collect();
         let unpacked = [path.to_path_buf()].into_iter().chain(inside.clone()).find(|folder| {
             (folder == path || folder.to_string_lossy().ends_with("_data"))
@@ -62,9 +62,20 @@ impl Transcripts {
             (None, []) => return Ok(None),
             (None, _) => bail!("{} holds several archives; name one", path.display()),
         };
-        let first = files.values().flat_map(BTreeMap::values).flat_map(|text| lines(text)).next();
-        let fields = first.map_or(0, |(_, line)| line.split('|').count());
-        let scheme = SCHEMES.into_iter().find(|scheme| scheme.fields == fields);
+        // A user's own files may be laid out alike, but have other tags.
+        let first: Vec<_> = files
+            .values()
+            .flat_map(BTreeMap::values)
+            .flat_map(|text| lines(text))
+            .take(200)
+            .collect();
+        let scheme = SCHEMES.into_iter().find(|scheme| {
+            let is_own =
+                |turn: Turn| scheme.tags.iter().any(|(tag, ..)| Some(*tag) == turn.act.as_deref());
+            let own =
+                first.iter().filter(|(_, line)| barred(line, scheme.fields).is_ok_and(is_own));
+            2 * own.count() >= first.len().max(1)
+        });
         Ok(scheme.map(|scheme| Self { scheme, files }))
     }
 
@@ -80,12 +91,11 @@ impl Transcripts {
         let acts: BTreeMap<_, _> = (tags.iter())
             .flat_map(|(tags, act, _)| tags.split(' ').map(move |tag| (tag, *act)))
             .collect();
-        let turn = |line: &str| {
-            let (fields, wanted) = (line.split('|').collect::<Vec<_>>(), self.scheme.fields);
-            ensure!(fields.len() == wanted, "it has {} fields, not {wanted}", fields.len());
-            let act = acts.get(fields[2].trim());
-            let act = act.with_context(|| format!("unknown tag {:?}", fields[2]))?;
-            Ok(Turn::new(fields[0].trim(), fields[1].trim(), Some(act)))
+        let turn = |line: &str| -> Result<Turn> {
+            let turn = barred(line, self.scheme.fields)?;
+            let tag = turn.act.as_deref().unwrap_or_default();
+            let act = acts.get(tag).with_context(|| format!("unknown tag {tag:?}"))?;
+            Ok(Turn { act: Some(act.to_string()), ..turn })
         };
         let dialogue = |(name, text): (&String, &String)| {
             ensure!(lines(text).next().is_some(), "{folder}/{name} is empty");
@@ -100,11 +110,6 @@ fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty())
 }
 
-fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let paths = fs::read_dir(folder).and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
-    paths.with_context(|| format!("cannot read {}", folder.display()))
-}
-
 /// The split's folder and the file's name, if `path` is a conversation's.
 fn place(path: &Path) -> Option<(String, String)> {
     let (folder, name) = (path.parent()?.file_name()?.to_str()?, path.file_name()?.to_str()?);
@@ -115,7 +120,7 @@ fn place(path: &Path) -> Option<(String, String)> {
 fn from_folder(folder: &Path) -> Result<Files> {
     let mut all = Files::new();
     for split in FOLDERS.map(|split| folder.join(split)).iter().filter(|split| split.is_dir()) {
-        for path in entries(split)? {
+        for path in files::entries(split)? {
             if let Some((split, name)) = place(&path) {
                 all.entry(split).or_default().insert(name, files::read_text(&path)?);
             }

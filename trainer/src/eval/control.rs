@@ -18,11 +18,12 @@ const SAMPLES: usize = 12;
 /// A reference reply: its dialogue, and its place there.
 pub type Item = (usize, usize);
 
-/// All the items, or `most` of them, drawn with a fixed seed.
-pub fn items(dialogues: &Dialogues, most: Option<usize>) -> Vec<Item> {
-    let dialogues = reply_items(dialogues).into_iter().enumerate();
+/// All the items that have an act, or `most` of them, drawn with a fixed seed.
+pub fn items(all: &Dialogues, most: Option<usize>) -> Vec<Item> {
+    let dialogues = reply_items(all).into_iter().enumerate();
     let mut items: Vec<_> =
         dialogues.flat_map(|(n, turns)| (1..turns.len()).map(move |at| (n, at))).collect();
+    items.retain(|&(dialogue, at)| all[dialogue][at].act.is_some());
     items.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(0));
     items.truncate(most.unwrap_or(usize::MAX));
     items.sort_unstable();

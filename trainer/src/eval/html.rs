@@ -1,4 +1,4 @@
-//! A report as one page, with no script and nothing to fetch.
+//! A report as one page.
 
 use std::collections::BTreeMap;
 
@@ -8,45 +8,14 @@ use super::measures::Scores;
 use super::plot::{Series, plot};
 use super::report::{Details, HeatMap, Report};
 use super::{next_speaker, shown};
-
-pub fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
-}
-
-/// The cells are markup, and each row's first is its heading.
-fn table(
-    class: &str,
-    caption: &str,
-    head: &[String],
-    rows: impl IntoIterator<Item = Vec<String>>,
-) -> String {
-    let head: String = head.iter().map(|cell| format!("<th>{cell}")).collect();
-    let row = |cells: Vec<String>| format!("<tr><th>{}\n", cells.join("<td>"));
-    let rows: String = rows.into_iter().map(row).collect();
-    format!(
-        "<table class=\"{class}\"><caption>{caption}</caption><thead><tr>{head}<tbody>{rows}</table>\n"
-    )
-}
-
-fn texts<const N: usize>(texts: [&str; N]) -> Vec<String> {
-    texts.map(escape).into()
-}
-
-fn heat(share: f64, text: &str) -> String {
-    format!(r#"<span class="heat" style="--share:{share:.2}">{}</span>"#, escape(text))
-}
+use crate::markup::{self, escape, heat, table, texts};
 
 pub fn page(report: &Report) -> String {
-    let (name, data) = (escape(&report.model), &report.measured_on);
+    let data = &report.measured_on;
     let mut page = format!(
-        "<!doctype html><html lang=\"en\"><meta charset=\"utf-8\">\
-         <meta name=\"viewport\" content=\"width=device-width\">\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\
-         <title>{name}: Actwise report</title><style>{}</style><main><h1>{name}</h1>\n\
-         <p>Trained on {}. Measured on {}: {}. Licence: {}.\n\
+        "<p>Trained on {}. Measured on {}: {}. Licence: {}.\n\
          <p>Accuracy and F1 are percentages. Each 95% interval comes from resampling the dialogues, and leaves out \
          the chance in training. <i>Unleaked</i> leaves out the dialogues that also stand in the training split.\n",
-        include_str!("report.css"),
         escape(&report.trained_on.name),
         escape(&data.name),
         escape(&data.credit),
@@ -65,7 +34,7 @@ pub fn page(report: &Report) -> String {
                 .map(|all| details(all, &report.subsets[0].0)),
         );
     }
-    page + &attention(&report.attention) + &training(report) + "</main></html>\n"
+    markup::page(&report.model, &(page + &attention(&report.attention) + &training(report)))
 }
 
 /// One task's figures, and beside them those of its floor.

@@ -22,12 +22,13 @@ use model_core::{Engine, Figure, Model, Role};
 
 use crate::corpus::{Corpus, DATA_HELP, Dialogues, Split, find_leaks};
 use crate::device::DeviceArgs;
+use crate::input::ReadArgs;
 use crate::output::{Format, FormatArgs, Record, Row, Writer, number, text};
 use crate::terminal::note;
 use crate::{files, models};
-use outcomes::{PERPLEXITY, Task};
-pub use replies::ControlArgs;
-use replies::open_tagger;
+pub use outcomes::PERPLEXITY;
+use outcomes::Task;
+pub use replies::{ControlArgs, open_tagger};
 use report::Report;
 
 pub const HELP: &str = "What is measured depends on the model:
@@ -54,9 +55,13 @@ pub struct Args {
     model: PathBuf,
     #[arg(long, value_name = "PATH", help = DATA_HELP)]
     data: PathBuf,
-    /// The split to measure on; a lone file is used whole
+    /// The split to measure on. Dialogues with no splits are used whole, unless the model was
+    /// trained on them: then they are split as they were in training
     #[arg(long, value_enum, default_value = "test")]
     split: Split,
+    /// Use dialogues with no splits whole, even if the model was trained on them
+    #[arg(long, conflicts_with = "split")]
+    whole: bool,
     /// Where to write the reports, NAME.html and NAME.json [default: reports/MODEL-SPLIT]
     #[arg(long, value_name = "NAME")]
     report: Option<PathBuf>,
@@ -71,6 +76,8 @@ pub struct Args {
     format: FormatArgs,
     #[command(flatten)]
     device: DeviceArgs,
+    #[command(flatten)]
+    read: ReadArgs,
 }
 
 #[derive(clap::Args)]
@@ -78,41 +85,57 @@ pub struct JudgeArgs {
     /// The model that judges replies, and supplies past acts to a predictor that cannot tag
     /// [default: the built-in judge]
     #[arg(long, visible_alias = "judge", value_name = "M")]
-    tagger: Option<PathBuf>,
+    pub tagger: Option<PathBuf>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let (device, _) = args.device.open()?;
-    let model = models::open_with_curve(&args.model, &device)?;
-    let mut trial = Trial::open(&model, &args.data, args.split, &args.judge, &device)?;
-    trial.run(&args.control, !args.no_report, &device)?;
+    let mut model = models::open_with_curve(&args.model, &device)?;
+    model.card.held_out.take_if(|_| args.whole);
+    let named =
+        || Path::new("reports").join(format!("{}-{}", models::file_name(&model), args.split));
+    let report = (!args.no_report).then(|| args.report.clone().unwrap_or_else(named));
+    report
+        .iter()
+        .flat_map(|name| report_files(name))
+        .try_for_each(|path| files::refuse_input(&path, &args.data))?;
+    let corpus = Corpus::open_for(&args.data, &args.read, &model.card)?;
+    let figures = measure(
+        &model,
+        &corpus,
+        args.split,
+        &args.control,
+        &args.judge,
+        report.as_deref(),
+        &device,
+    )?;
+    Writer::with_default(&args.format, Format::Table).write(&figures)
+}
+
+pub fn report_files(name: &Path) -> [PathBuf; 2] {
+    ["html", "json"].map(|kind| name.with_added_extension(kind))
+}
+
+/// Every figure that applies to `model`. With `report`, it writes the reports under that name.
+pub fn measure(
+    model: &Model,
+    corpus: &Corpus,
+    split: Split,
+    control: &ControlArgs,
+    judge: &JudgeArgs,
+    report: Option<&Path>,
+    device: &Device,
+) -> Result<Vec<Figure>> {
+    let mut trial = Trial::open(model, corpus, split, judge, device)?;
+    trial.run(control, report.is_some(), device)?;
     let figures = trial.figures(&trial.tasks);
-    // A reader that has gone away should not cost the reports.
-    let printed = Writer::with_default(&args.format, Format::Table).write(&figures);
-    if !args.no_report {
-        let named =
-            || Path::new("reports").join(format!("{}-{}", models::file_name(&model), args.split));
-        let (name, report) =
-            (args.report.clone().unwrap_or_else(named), Report::new(&trial, figures)?);
-        let [html, json] = ["html", "json"].map(|kind| name.with_added_extension(kind));
+    if let Some([html, json]) = report.map(report_files) {
+        let report = Report::new(&trial, figures.clone())?;
         files::write_atomically(&html, html::page(&report).as_bytes())?;
         files::write_atomically(&json, &serde_json::to_vec(&report)?)?;
         note(format!("wrote {} and {}", html.display(), json.display()));
     }
-    printed
-}
-
-/// Every figure that applies to `model`, on the test split.
-pub fn measure(
-    model: &Model,
-    data: &Path,
-    control: &ControlArgs,
-    judge: &JudgeArgs,
-    device: &Device,
-) -> Result<Vec<Figure>> {
-    let mut trial = Trial::open(model, data, Split::Test, judge, device)?;
-    trial.run(control, false, device)?;
-    Ok(trial.figures(&trial.tasks))
+    Ok(figures)
 }
 
 /// A model on one split of a corpus.
@@ -120,7 +143,7 @@ struct Trial<'a> {
     model: &'a Model,
     /// The model, and the judge if it cannot tag.
     engine: Engine,
-    corpus: Corpus,
+    corpus: &'a Corpus,
     dialogues: Dialogues,
     /// Where the corpus has a training split, and another is measured.
     train: Option<Dialogues>,
@@ -134,12 +157,11 @@ struct Trial<'a> {
 impl<'a> Trial<'a> {
     fn open(
         model: &'a Model,
-        data: &Path,
+        corpus: &'a Corpus,
         split: Split,
         judge: &JudgeArgs,
         device: &Device,
     ) -> Result<Self> {
-        let corpus = Corpus::open_for(data, &model.card)?;
         let dialogues = corpus.read(split, Some(&model.card.acts))?;
         let train = split != Split::Train && corpus.has(Split::Train);
         let train = train.then(|| corpus.read(Split::Train, None)).transpose()?;
@@ -185,7 +207,10 @@ impl<'a> Trial<'a> {
         }
         let measured =
             tasks.iter().flat_map(|task| &task.outcomes).any(|outcome| outcome.items > 0);
-        ensure!(measured, "this model needs dialogues of two turns or more");
+        ensure!(
+            measured,
+            "there is nothing to measure: that needs turns with acts, in dialogues of two turns or more"
+        );
 
         if let Some(train) = self.train.as_ref().filter(|_| with_floors) {
             let replies = judge.map(|judge| control.control(judge, dialogues));
@@ -232,10 +257,9 @@ fn chief_tasks(model: &Model, dialogues: &Dialogues) -> Result<Vec<Task>> {
 }
 
 /// The figure by which training keeps its best model: the mean over its chief tasks.
-pub fn selection_figure(model: &Model, validation: &Dialogues, by_f1: bool) -> Result<Figure> {
+pub fn selection_figure(model: &Model, validation: &Dialogues) -> Result<Figure> {
     let tasks = chief_tasks(model, validation)?;
-    let chief =
-        |task: &Task| task.figures("validation", |_| true, false).into_iter().nth(by_f1.into());
+    let chief = |task: &Task| task.figures("validation", |_| true, false).into_iter().next();
     let chief: Vec<_> = tasks.iter().filter_map(chief).collect();
     let first = chief.first().context("the validation dialogues hold nothing to measure")?;
     Ok(Figure {

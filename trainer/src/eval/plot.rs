@@ -1,6 +1,6 @@
 //! Line and scatter plots as SVG.
 
-use super::html::escape;
+use crate::markup::escape;
 
 const SIZE: [f64; 2] = [440.0, 280.0];
 /// Left, right, top and bottom.

@@ -18,7 +18,7 @@ use crate::models;
 /// Every emotion is asked for on this many items at most.
 const EMOTION_ITEMS: usize = 500;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct ControlArgs {
     /// Measure control under this decoding; may be repeated
     #[arg(long, value_enum)]
@@ -44,6 +44,11 @@ pub struct ControlArgs {
 }
 
 impl ControlArgs {
+    /// On `items` replies, decoded only as `method` says.
+    pub fn brief(items: usize, method: Decode) -> Self {
+        Self { decode: vec![method], items: Some(items), ..Self::default() }
+    }
+
     /// Each way of decoding to measure, with its task's name.
     fn settings(&self, generator: &Model) -> Vec<(String, Settings)> {
         let (guidance, own) = (self.guidance, ReplyOptions::default().settings(generator));

@@ -105,8 +105,15 @@ fn heat_maps(trial: &Trial) -> Result<Vec<HeatMap>> {
         return Ok(Vec::new());
     };
     let dialogues = trial.dialogues.iter().zip(&task.outcomes);
-    let all: Vec<_> =
-        dialogues.flat_map(|(turns, outcome)| turns.iter().zip(&outcome.acts)).collect();
+    let all: Vec<_> = dialogues
+        .flat_map(|(turns, outcome)| {
+            turns
+                .windows(2)
+                .filter(|pair| pair[1].act.is_some())
+                .map(|pair| &pair[0])
+                .zip(&outcome.acts)
+        })
+        .collect();
     let mut maps = Vec::new();
     for &(turn, &(right, given)) in all.iter().step_by(all.len().div_ceil(HEAT_MAPS).max(1)) {
         let words = block_on(trial.model.attention(&turn.text))?;

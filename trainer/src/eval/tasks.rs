@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use model_core::text::Tokeniser;
-use model_core::{Acts, Distribution, Engine, Model, Turn};
+use model_core::{Acts, Distribution, Engine, Model, Role, Turn};
 use pollster::block_on;
 
 use super::outcomes::{Outcome, Task};
@@ -18,7 +18,7 @@ pub enum Question {
 }
 
 impl Question {
-    /// Sets `answers`, one for each turn, against the true acts.
+    /// Sets `answers`, one for each turn, against the true acts that are known.
     pub fn mark(
         self,
         acts: &Acts,
@@ -36,9 +36,11 @@ impl Question {
         };
         let first = usize::from(next_speaker_known.is_some());
         let outcome = |(turns, answers): (&Vec<Turn>, Vec<Distribution>)| {
-            let mut outcome = Outcome { items: turns.len() - first, ..Outcome::default() };
+            let mut outcome = Outcome::default();
             for (turn, answer) in turns[first..].iter().zip(answers) {
-                let (right, given) = (gold(acts, turn)?, answer.best_index());
+                let Some(right) = acts.of(turn)? else { continue };
+                let given = answer.best_index();
+                outcome.items += 1;
                 outcome.acts.push((right, given));
                 outcome.confidences.push((answer.best().1, right == given));
             }
@@ -94,10 +96,7 @@ pub fn next_act_from_text(
     let mut read = dialogues.clone();
     read.iter_mut().flatten().for_each(|turn| turn.act = None);
     if predictor.needs_acts() {
-        let tags = block_on(engine.model(model_core::Role::Tagger)?.tag(&read))?;
-        for (turn, tag) in read.iter_mut().flatten().zip(tags.iter().flatten()) {
-            turn.act = Some(tag.best().0.into());
-        }
+        read = block_on(engine.model(Role::Tagger)?.label(&read))?;
     }
     next_act(predictor, &read, dialogues, false)
 }

@@ -231,9 +231,9 @@ impl Adversary {
     fn pretrain(&mut self, step: usize, batches: &Batches, rng: &mut Rng) -> Result<Step> {
         let (loss, made) = if step < self.settings.act_steps {
             let batch = batches.get(step % batches.count());
-            let loss = self.discriminator.act_loss(batch.clone());
+            let (words, loss) = (batch.words(), self.discriminator.act_loss(batch));
             let value = loss.clone().try_into_scalar::<f32>()?.into();
-            (loss, Step { loss: value, words: batch.words(), ..Step::default() })
+            (loss, Step { loss: value, words, ..Step::default() })
         } else {
             self.tell_apart(batches, rng)?
         };

@@ -15,6 +15,7 @@ use rand::{RngExt, SeedableRng};
 use crate::corpus::Dialogues;
 use crate::corpus::branching::Branching;
 use crate::recipe::{Recipe, Training};
+use crate::terminal::note;
 use crate::typing::Typist;
 
 /// Longer dialogues are cut, so that one cannot make a batch of any size.
@@ -52,11 +53,22 @@ impl Batches {
         added: &[Branching],
         recipe: &Recipe,
     ) -> Result<Self> {
-        let (mut examples, training) = (Vec::new(), recipe.training.clone());
+        let mut examples = Vec::new();
         for turns in train {
             examples.extend(cut(model, turns, Vec::new())?);
         }
+        let (pieces, abilities) = (examples.len(), model.network.abilities());
+        examples.retain(|example| abilities.learns_from(&example.turns));
         let own = examples.len();
+        ensure!(own > 0, "no training dialogue has an act to learn");
+        if own < pieces {
+            note(format!(
+                "leaving out {} dialogues, or parts of long ones, with no act to learn",
+                pieces - own
+            ));
+        }
+        let training =
+            recipe.training.sized(examples.iter().map(|example| word_count(&example.turns)).sum());
         for Branching { turns, replies } in added {
             let branch = |act: &str, text: &str| {
                 let (tokens, act) =
@@ -80,21 +92,29 @@ impl Batches {
         ensure!(!steps.is_empty(), "with so few passes, there is nothing to train on");
 
         let tokeniser = model.card.tokeniser.clone();
-        let (mut acts, mut tokens) = (vec![0; model.card.acts.count()], vec![0; tokeniser.size()]);
+        let emotions = model.card.emotions.len();
+        let mut labels = vec![0; if emotions > 0 { emotions } else { model.card.acts.count() }];
+        let mut tokens = vec![0; tokeniser.size()];
         for turn in examples.iter().flat_map(Example::all_turns) {
-            turn.act.into_iter().for_each(|act| acts[act] += 1);
+            let label = if emotions > 0 { turn.emotion } else { turn.act };
+            label.into_iter().for_each(|label| labels[label] += 1);
             turn.tokens.iter().for_each(|&token| tokens[token as usize] += 1);
         }
         let mut by_frequency: Vec<_> = (0..tokens.len() as Token).collect();
         by_frequency.sort_by_key(|&token| Reverse(tokens[token as usize]));
-        let even = acts.iter().sum::<usize>() as f64 / acts.len() as f64;
+        let even = labels.iter().sum::<usize>() as f64 / labels.len() as f64;
         let weight = |&count: &usize| (even / count.max(1) as f64).powf(training.balance) as f32;
         let offset =
             |&count: &usize| (training.logit_adjustment * (count.max(1) as f64 / even).ln()) as f32;
         let costs = Costs {
-            weights: acts.iter().map(weight).collect(),
+            weights: labels.iter().map(weight).collect(),
             focus: training.focus as f32,
-            offsets: acts.iter().filter(|_| training.logit_adjustment > 0.0).map(offset).collect(),
+            next_weight: training.next_weight as f32,
+            offsets: labels
+                .iter()
+                .filter(|_| training.logit_adjustment > 0.0)
+                .map(offset)
+                .collect(),
         };
         let next_speakers = model.reads_next_speaker();
         Ok(Self { examples, steps, tokeniser, costs, next_speakers, by_frequency, training })

@@ -13,9 +13,9 @@ pub fn temperatures(model: &Model, dialogues: &Dialogues) -> Result<[f32; 2]> {
             .iter()
             .zip(answers)
             .flat_map(|(turns, answers)| turns[first..].iter().zip(answers));
-        pairs
-            .map(|(turn, answer)| Ok((model.card.acts.of(turn)?.unwrap_or_default(), answer)))
-            .collect::<Result<Vec<_>>>()
+        let known =
+            pairs.map(|(turn, answer)| Ok(model.card.acts.of(turn)?.map(|act| (act, answer))));
+        known.filter_map(Result::transpose).collect::<Result<Vec<_>>>()
     };
     let [mut tags, mut next] = [Vec::new(), Vec::new()];
     if model.is(Role::Tagger) {
@@ -37,7 +37,9 @@ fn best_temperature(items: &[(usize, Distribution)]) -> f32 {
         };
         items.iter().map(surprise).sum::<f64>()
     };
-    let tried = (50..=400).map(|hundredths| hundredths as f32 / 100.0).map(|t| (t, loss(t)));
+    // A few right answers are no ground for more confidence.
+    let lowest = if items.len() < 200 { 100 } else { 50 };
+    let tried = (lowest..=400).map(|hundredths| hundredths as f32 / 100.0).map(|t| (t, loss(t)));
     tried.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(1.0, |(temperature, _)| temperature)
 }
 

@@ -4,36 +4,48 @@ mod adversarial;
 mod batches;
 mod calibration;
 mod checkpoint;
+mod finish;
 mod optimiser;
 mod policy;
+mod prepare;
+mod replicas;
 mod rewards;
 mod start;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use burn::prelude::*;
 use indicatif::HumanDuration;
 use model_core::Model;
 use model_core::models::Batch;
 
-use crate::corpus::{Corpus, DATA_HELP, Dialogues, branching, find_leaks};
+use crate::corpus::{Corpus, DATA_HELP, Dialogues};
 use crate::device::DeviceArgs;
+use crate::eval;
+use crate::input::ReadArgs;
 use crate::progress::Progress;
 use crate::recipe::{Keep, Recipe};
 use crate::terminal::{note, print};
-use crate::{eval, files};
 pub use adversarial::Adversarial;
 use adversarial::Adversary;
 use batches::Batches;
-pub use checkpoint::{BEST_MODEL, curve, is_checkpoint};
+pub use checkpoint::{BEST_MODEL, EXPORTED, curve, is_checkpoint, is_run};
 use checkpoint::{RunFolder, State, Validation};
 use optimiser::Optimiser;
 pub use optimiser::gradients;
+pub use replicas::Replicas;
 
-pub const HELP: &str = "The built-in recipes:
+pub const HELP: &str =
+    "For your own dialogues, these size themselves to the data, and end with a report:
+  predictor              tags turns and predicts the next act, in any language
+  generator              writes replies under an act
+  predictor-multilingual, scratch-tagger, scratch-predictor, scratch-generator
+                         the same on a multilingual checkpoint, or on none
+
+The recipes of the shipped models and the papers:
   minilm, minilm-swda9   fine-tune MiniLM to tag turns and predict the next act
   smollm, smollm-polish  fine-tune SmolLM2 to write replies under an act
   judge                  from scratch: tags turns, and judges replies
@@ -48,8 +60,9 @@ The run's folder gets model.safetensors, the best model on the validation dialog
 checkpoint.safetensors. A run can be stopped at any moment and carried on with --resume.
 
 Examples:
+  actwise train predictor --data chats.csv
+  actwise train generator --data chats.xlsx --text-column Said
   actwise train judge                        download DailyDialog and train on it
-  actwise train ncm --data corpora/dailydialog --out runs/first
   actwise train ncm --data corpora/dailydialog --out runs/first --resume
   actwise train cmb --preset paper           the paper's sizes
   actwise train tanaka --preset swda9        on Switchboard's nine classes
@@ -72,6 +85,16 @@ pub struct Args {
     /// Carry on from this trained model, in place of the recipe's start
     #[arg(long, value_name = "M")]
     from: Option<PathBuf>,
+    /// Fine-tune this checkpoint, a name on Hugging Face or a folder, in place of the recipe's
+    #[arg(long, value_name = "NAME", conflicts_with = "from")]
+    base: Option<String>,
+    /// Make this many epochs, in place of the recipe's length
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    epochs: Option<u16>,
+    /// The tagger that judges a generator's replies in the closing report [default: the run called
+    /// predictor beside this one]
+    #[arg(long, value_name = "M")]
+    judge: Option<PathBuf>,
     /// Stop once the run has made this many steps in all; the learning-rate schedule stays whole
     #[arg(long, value_name = "N")]
     max_steps: Option<std::num::NonZeroUsize>,
@@ -83,6 +106,11 @@ pub struct Args {
     checkpoint_every: u64,
     #[command(flatten)]
     device: DeviceArgs,
+    /// Share each batch among this many graphics cards
+    #[arg(long, value_name = "N", conflicts_with = "device", value_parser = clap::value_parser!(u8).range(1..))]
+    gpus: Option<u8>,
+    #[command(flatten)]
+    read: ReadArgs,
 }
 
 struct Run {
@@ -92,11 +120,15 @@ struct Run {
     optimiser: Optimiser,
     batches: Batches,
     adversary: Option<Adversary>,
+    replicas: Option<Replicas>,
+    corpus: Corpus,
     validation: Dialogues,
     device: Device,
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    // A wrong name should not wait for the end of the run.
+    args.judge.iter().try_for_each(|judge| eval::open_tagger(judge, &Device::flex()).map(drop))?;
     let mut run = Run::prepare(args)?;
     let total = run.steps();
     let last = args.max_steps.map_or(total, |most| total.min(most.get()));
@@ -112,102 +144,14 @@ pub fn run(args: &Args) -> Result<()> {
         note(format!("kept: step {}, {}", best.step, eval::describe(&best.figure)));
         print(format!("{}\n", run.folder.best_model().display()))?;
     }
+    if run.state.recipe.finish && run.state.steps_done == total {
+        let Run { folder, corpus, device, .. } = run;
+        finish::finish(folder.path(), &corpus, args.judge.as_deref(), &device.inner())?;
+    }
     Ok(())
 }
 
 impl Run {
-    fn prepare(args: &Args) -> Result<Self> {
-        let mut recipe = Recipe::load(&args.recipe, &args.preset)?;
-        if args.from.is_some() {
-            let from = args.from.clone();
-            recipe = Recipe { from, model: None, base: None, vocabulary: None, ..recipe };
-        }
-        let data = args.data.as_deref().unwrap_or(recipe.data.as_ref());
-        let corpus = Corpus::open(data, recipe.labels, recipe.emotions)?;
-        let (train, validation, acts) = corpus.read_for_training()?;
-        let source = recipe
-            .added
-            .as_ref()
-            .filter(|added| added.passes > 0.0)
-            .map(|added| added.data.clone());
-        let added = source.as_ref().map(|source| branching::read(source, &acts)).transpose()?;
-        let mut data = serde_json::to_vec(&(&train, &validation))?;
-        added.iter().try_for_each(|added| serde_json::to_writer(&mut data, added))?;
-        if recipe.emotions {
-            data.extend(
-                train.iter().flatten().flat_map(|turn| &turn.emotion).flat_map(|name| name.bytes()),
-            );
-        }
-        let data_sha256 = files::sha256(&data);
-        let mut validation = unleaked(&train, validation);
-        validation.truncate(recipe.training.validation_dialogues.unwrap_or(usize::MAX));
-        let short = train.iter().filter(|turns| turns.len() < 2).count();
-        ensure!(
-            short < train.len(),
-            "training needs dialogues of two turns or more, besides those held out"
-        );
-        ensure!(
-            validation.iter().any(|turns| turns.len() > 1),
-            "validation needs a dialogue of two turns or more"
-        );
-        if short > 0 {
-            note(format!("leaving out {short} dialogues of a single turn"));
-        }
-
-        let (device, device_name) = args.device.open()?;
-        let device = device.autodiff();
-        let name =
-            args.preset.iter().fold(recipe.name.clone(), |name, preset| format!("{name}-{preset}"));
-        let out = args.out.clone().unwrap_or_else(|| Path::new("runs").join(&name));
-        let folder = RunFolder::open(&out, args.resume)?;
-        let mut optimiser = Optimiser::new(&recipe.training);
-        let mut adversary_tensors = None;
-        let (state, model) = if args.resume {
-            let (state, mut tensors) = folder.load_checkpoint()?;
-            ensure!(
-                state.recipe == recipe,
-                "{} was trained with another recipe or preset",
-                out.display()
-            );
-            ensure!(
-                state.data_sha256 == data_sha256,
-                "{} was trained on other data",
-                out.display()
-            );
-            let mut updates = state.steps_done;
-            if let Some(settings) = &recipe.adversarial {
-                adversary_tensors = Some(adversarial::take_tensors(&mut tensors));
-                updates = settings.generator_updates(state.steps_done);
-            }
-            optimiser.restore(&mut tensors, updates, &device.clone().inner())?;
-            let model = Model::with_weights(state.card.clone(), tensors, &device)?;
-            note(format!("resuming after step {}", state.steps_done));
-            (state, model)
-        } else {
-            let mut credit = corpus.credit();
-            if let Some(added) = source.as_deref().and_then(branching::credit) {
-                credit.credit += &format!("; {added}");
-            }
-            let (card, weights) = start::start(&recipe, name, &train, acts, credit)?;
-            let model = Model::with_weights(card.clone(), weights, &device)?;
-            (State { recipe, data_sha256, steps_done: 0, validations: Vec::new(), card }, model)
-        };
-        let batches = Batches::new(&model, &train, &added.unwrap_or_default(), &state.recipe)?;
-        let adversary = (state.recipe.adversarial.as_ref())
-            .map(|_| Adversary::new(&state, &model, adversary_tensors, &device))
-            .transpose()?;
-        let run = Self { folder, state, model, optimiser, batches, adversary, validation, device };
-        note(format!(
-            "training {} ({:.1}M weights) on {device_name}: {} dialogues, {} steps; validating on {}",
-            run.state.card.name,
-            run.model.network.num_params() as f64 / 1e6,
-            train.len() - short,
-            run.steps(),
-            run.validation.len(),
-        ));
-        Ok(run)
-    }
-
     fn steps(&self) -> usize {
         self.state.recipe.adversarial.as_ref().map_or(self.batches.count(), Adversarial::steps)
     }
@@ -231,7 +175,13 @@ impl Run {
             None => {
                 let pace = self.state.recipe.training.pace(step, batches.count());
                 let stage = format!("epoch {}", batches.epoch(step));
-                Ok(Step { stage, ..teach(model, optimiser, &batches.get(step), pace)? })
+                let batch = batches.get(step);
+                let Some(replicas) = &self.replicas else {
+                    return Ok(Step { stage, ..teach(model, optimiser, &batch, pace)? });
+                };
+                let (loss, gradients) = replicas.learn(&model.network, &batch)?;
+                optimiser.follow(&mut model.network, gradients, pace, false)?;
+                Ok(Step { stage, loss: loss.into(), words: batch.words(), more: Vec::new() })
             }
         }
     }
@@ -241,6 +191,10 @@ impl Run {
             // So that --resume works however early the run is killed.
             self.save_checkpoint()?;
         }
+        // A validation that only `--max-steps` caused must leave no trace.
+        let early = self.state.validations.last().is_some_and(|last| !self.is_due(last.step));
+        self.state.validations.pop_if(|_| early);
+        self.folder.restore_best()?;
         let mut progress = Progress::new(self.state.steps_done as u64, Some(last as u64));
         let (mut words, mut steps, mut saved) = (0, Vec::new(), Instant::now());
         let mut stepping = Duration::ZERO;
@@ -290,7 +244,7 @@ impl Run {
         self.model.network.quantise(&mut quantised, true);
         let model = Model::with_weights(card.clone(), quantised, &self.device.clone().inner())?;
         let keep = self.state.recipe.training.keep;
-        let figure = eval::selection_figure(&model, &self.validation, keep == Keep::MacroF1)?;
+        let figure = eval::selection_figure(&model, &self.validation)?;
         let (step, training_loss) =
             (self.state.steps_done, mean(steps.iter().map(|step| step.loss)));
         let mut logged = BTreeMap::<_, Vec<_>>::new();
@@ -309,19 +263,22 @@ impl Run {
             if self.state.recipe.training.calibrate {
                 card.temperatures = Some(calibration::temperatures(&model, &self.validation)?);
             }
+            if !self.is_due(step) {
+                self.folder.set_best_aside()?;
+            }
             self.folder.save_best(&card, weights)?;
             report += if keep == Keep::Last { "" } else { ", the best so far" };
         }
         Ok(report)
     }
 
-    /// The validation of the model that is kept: the last, or the earliest of the best.
+    /// The validation of the model that is kept: the last, or the latest of the best.
     fn best(&self) -> Option<&Validation> {
         let merit = |validation: &Validation| eval::merit(&validation.figure);
-        let mut latest_first = self.state.validations.iter().rev();
+        let all = &self.state.validations;
         match self.state.recipe.training.keep {
-            Keep::Last => latest_first.next(),
-            _ => latest_first.max_by(|a, b| merit(a).total_cmp(&merit(b))),
+            Keep::Last => all.last(),
+            Keep::Best => all.iter().max_by(|a, b| merit(a).total_cmp(&merit(b))),
         }
     }
 }
@@ -345,23 +302,6 @@ fn teach(model: &mut Model, optimiser: &mut Optimiser, batch: &Batch, pace: f64)
         words: batch.words(),
         ..Step::default()
     })
-}
-
-/// Selecting on leaked dialogues would reward learning by heart.
-fn unleaked(train: &Dialogues, validation: Dialogues) -> Dialogues {
-    let leaks = find_leaks(train, &validation);
-    if !leaks.contains(&false) {
-        note(
-            "every validation dialogue also stands in the training data, so its figures will flatter",
-        );
-        return validation;
-    }
-    validation
-        .into_iter()
-        .zip(leaks)
-        .filter(|(_, leaked)| !leaked)
-        .map(|(turns, _)| turns)
-        .collect()
 }
 
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {

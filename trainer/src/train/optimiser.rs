@@ -18,6 +18,9 @@ const BETAS: [f32; 2] = [0.9, 0.999];
 const EPSILON: f32 = 1e-8;
 const MOMENT_PREFIXES: [&str; 2] = ["adam.1.", "adam.2."];
 
+/// Flattened, by the name of each weight tensor.
+pub type NamedGradients = BTreeMap<String, Tensor<1>>;
+
 pub struct Optimiser {
     adam: AdamW,
     weight_decay: f32,
@@ -29,7 +32,7 @@ pub struct Optimiser {
 
 struct TakeGradients {
     tape: Gradients,
-    named: BTreeMap<String, Tensor<1>>,
+    named: NamedGradients,
 }
 
 impl Edit for TakeGradients {
@@ -40,8 +43,8 @@ impl Edit for TakeGradients {
     }
 }
 
-/// The gradient of `loss` for each of the network's weights, flattened.
-pub fn gradients(network: &impl Parameters, loss: &Tensor<1>) -> BTreeMap<String, Tensor<1>> {
+/// The gradient of `loss` for each of the network's weights.
+pub fn gradients(network: &impl Parameters, loss: &Tensor<1>) -> NamedGradients {
     let mut take = TakeGradients { tape: loss.backward(), named: BTreeMap::new() };
     network.clone().edit(&mut take);
     take.named
@@ -51,7 +54,7 @@ struct Update<'a> {
     optimiser: &'a mut Optimiser,
     /// Whether to follow the gradient as it is, and leave Adam's state alone.
     plain: bool,
-    gradients: BTreeMap<String, Tensor<1>>,
+    gradients: NamedGradients,
     scale: f32,
     pace: f64,
 }
@@ -144,7 +147,8 @@ impl Optimiser {
         loss: &Tensor<1>,
         pace: f64,
     ) -> Result<()> {
-        self.update(network, loss, pace, false)
+        let gradients = gradients(network, loss);
+        self.follow(network, gradients, pace, false)
     }
 
     /// A step of stochastic gradient descent.
@@ -154,17 +158,18 @@ impl Optimiser {
         loss: &Tensor<1>,
         pace: f64,
     ) -> Result<()> {
-        self.update(network, loss, pace, true)
+        let gradients = gradients(network, loss);
+        self.follow(network, gradients, pace, true)
     }
 
-    fn update<P: Parameters>(
+    /// Either kind of step, from gradients that are worked out already.
+    pub fn follow<P: Parameters>(
         &mut self,
         network: &mut P,
-        loss: &Tensor<1>,
+        gradients: NamedGradients,
         pace: f64,
         plain: bool,
     ) -> Result<()> {
-        let gradients = gradients(network, loss);
         let squares = gradients.values().map(|gradient| gradient.clone().square().sum()).collect();
         let norm = Tensor::cat(squares, 0).sum().try_into_scalar::<f32>()?.sqrt();
         ensure!(norm.is_finite(), "the gradient is not finite; try a lower learning_rate");

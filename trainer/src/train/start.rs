@@ -75,6 +75,7 @@ fn afresh(
         acts,
         emotions,
         data,
+        held_out: None,
         figures: Vec::new(),
         curve: Vec::new(),
         base,

@@ -68,6 +68,8 @@ export abstract class ActwiseElement extends Base {
   #draft: string | undefined;
   /** A mistake in what the page gave. The loader holds the other failures. */
   #error: ActwiseError | undefined;
+  /** Whether the latest text that the predictor read was outside its vocabulary. */
+  #unfamiliar = false;
   #run = new AbortController();
   /** Whether it has been on screen or in use. */
   #awake = false;
@@ -177,7 +179,8 @@ export abstract class ActwiseElement extends Base {
   /** @internal What to tell the user about the draft. */
   protected note(draft: string): string {
     const refused = draft.length > MAX_DRAFT && this.#mayReply();
-    return refused ? fill(this.#labels.tooLongToComplete, { limit: MAX_DRAFT }) : "";
+    if (refused) return fill(this.#labels.tooLongToComplete, { limit: MAX_DRAFT });
+    return this.#unfamiliar && this.hasWork() ? this.#labels.unfamiliar : "";
   }
 
   /** @internal */
@@ -222,6 +225,8 @@ export abstract class ActwiseElement extends Base {
     if (turns.length === 0 || this.getAttribute("predictor") === "none") return {};
     const prediction = await engine.predict(turns, { signal });
     signal.throwIfAborted();
+    this.#unfamiliar = prediction.unfamiliar ?? false;
+    this.#showStatus();
     this.emit("actwise-predict", { ...prediction, turns });
     signal.throwIfAborted();
     return prediction.probs;
@@ -256,6 +261,7 @@ export abstract class ActwiseElement extends Base {
   }
 
   #startOver(): void {
+    this.#unfamiliar = false;
     this.#offers = this.#offers.map(() => ({ act: "", text: "" }));
     this.refresh();
   }

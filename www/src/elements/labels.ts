@@ -14,6 +14,7 @@ export const LABELS = {
   failed: "No suggestions: {message}",
   retry: "Try again",
   tooLongToComplete: "Text of over {limit} characters gets no suggestions.",
+  unfamiliar: "The model knows few of those words, so it is only guessing.",
   conversation: "Conversation",
   empty: "Write the first turn. Suggestions are written on this device.",
   input: "Write {speaker}’s turn",

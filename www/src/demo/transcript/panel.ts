@@ -86,7 +86,9 @@ export function setUpTranscript(): void {
     show(tagged);
     const more = total > SHOWN_ROWS ? ` The first ${SHOWN_ROWS} are shown; saving gives all.` : "";
     const what = `${count(total, "turn")} in ${count(dialogues.length, "dialogue")}`;
-    say(`Tagged ${what}, read as ${form}.${more}`);
+    const guessed = tagged.flatMap(({ turns }) => turns).filter((turn) => turn.unfamiliar).length;
+    const doubt = ` The model knows few of the words in ${count(guessed, "turn")}, and only guessed.`;
+    say(`Tagged ${what}, read as ${form}.${more}${guessed ? doubt : ""}`);
   }
 
   function setRunning(run: AbortController | undefined): void {

@@ -16,7 +16,7 @@ export function toCsv(dialogues: Tagged[]): string {
   const columns = (prefix: string, probs: Probabilities = {}) =>
     Object.fromEntries(Object.entries(probs).map(([act, p]) => [prefix + act, p.toFixed(4)]));
   const rows = dialogues.flatMap(({ id, turns }) =>
-    turns.map(({ speaker, text, act, given = "", probs, next }, at) => ({
+    turns.map(({ speaker, text, act, given = "", probs, next, unfamiliar = false }, at) => ({
       id: typeof id === "object" ? JSON.stringify(id) : id,
       turn: at + 1,
       speaker,
@@ -25,6 +25,7 @@ export function toCsv(dialogues: Tagged[]): string {
       given,
       ...columns("p_", probs),
       ...columns("next_", next),
+      unfamiliar,
     })),
   );
   // Without the byte-order mark, Excel misreads accents. Without the escape, it runs formulas.
