@@ -7,7 +7,7 @@ set -euo pipefail
 # built to report their coverage.
 if [ -n "${RUSTC_WORKSPACE_WRAPPER:-}" ]; then
   exec "$@" --cfg fuzzing -C overflow-checks=on -C passes=sancov-module \
-    -C llvm-args=-sanitizer-coverage-{level=4,inline-8bit-counters,pc-table,trace-compares}
+    -Cllvm-args=-sanitizer-coverage-{level=4,inline-8bit-counters,pc-table,trace-compares}
 fi
 
 RUSTC_WORKSPACE_WRAPPER=$PWD/scripts/fuzz.sh cargo build --release --locked --package actwise-fuzz --bin fuzz
@@ -17,5 +17,5 @@ for target in ${*:-json table transcript bars workbook words model-file quantise
   folder=$ACTWISE_BUILD/fuzz/$target
   mkdir -p "$folder"
   FUZZ_TARGET=$target FUZZ_SEEDS=$folder "$CARGO_TARGET_DIR/release/fuzz" "$folder" \
-    -max_total_time="$seconds" -timeout=10 -artifact_prefix="$folder-" -verbosity=0 -print_final_stats=1
+    -max_total_time="$seconds" -timeout=10 -artifact_prefix="$folder-" -verbosity=0 -print_funcs=0 -print_final_stats=1
 done

@@ -42,7 +42,9 @@ table replies reports/{ncm,adversarial-{implicit,explicit,explicit-diverse}}.jso
 train judge-emotions "$DATA" judge --preset emotions
 train ncm-emotion "$DATA" ncm-emotion "${from[@]}"
 report judge-emotions "$DATA" runs/judge-emotions
-report ncm-emotion "$DATA" runs/ncm-emotion "${judge[@]}" --emotion-judge runs/judge-emotions --items 500
+emotions=(runs/ncm-emotion "${judge[@]}" --emotion-judge runs/judge-emotions --items 500)
+report ncm-emotion "$DATA" "${emotions[@]}"
+report ncm-emotion-guided "$DATA" "${emotions[@]}" --decode greedy --guidance 2
 
 # Miyagi and Endo.
 for name in tanaka ulayer clayer; do

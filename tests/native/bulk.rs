@@ -135,3 +135,25 @@ fn the_summary_has_speakers_transitions_and_doubts_as_text() {
     scratch.write("chats.html", table);
     scratch.run(&["tag", "chats.html", "--summary", "./chats.html"], "").fails_with("is the input");
 }
+
+#[test]
+fn the_output_is_never_read_as_input() {
+    let scratch = Scratch::new();
+    scratch.write("all/a.txt", "A: Where do you live?\n".repeat(5000));
+    let tag = |input| {
+        let output =
+            std::fs::File::options().create(true).append(true).open(scratch.path("all/z.csv"));
+        let mut command = scratch.command(&["tag", input, "--model", "judge", "--format", "csv"]);
+        crate::Ran::of(command.env("RAYON_NUM_THREADS", "1").stdout(output.unwrap()), "")
+    };
+    tag("all").stdout();
+    tag("all/z.csv").fails_with("is the output too");
+    assert_eq!(scratch.read("all/z.csv").lines().count(), 5001);
+}
+
+#[test]
+fn a_dialogue_with_a_fault_gets_no_line() {
+    let ran = run(&["tag", "-"], "chat,speaker,text,act\n1,A,Hi,\n2,A,Hi,\n2,B,Hey,shout\n");
+    ran.fails_with("line 4: unknown act");
+    assert_eq!(ran.0.stdout.lines().count(), 1);
+}

@@ -189,6 +189,8 @@ fn embed_takes_only_the_named_models_and_replaces_nothing_unasked() {
     });
     assert_eq!(models.count(), 2);
     scratch.run(&["embed", &judge], "").fails_with("holds an earlier page");
+    scratch.run(&["embed", &judge, "--force"], "").stdout();
+    assert!(!scratch.path("site/actwise/predictor.safetensors").exists());
     scratch.run(&["embed", &ncm, "--force"], "").fails_with("needs a model that tags");
     scratch.run(&["embed", "swda", &ncm, "--force"], "").fails_with("different acts");
 }

@@ -2,9 +2,11 @@
 
 use actwise_fuzz::{TARGETS, rows, workbook};
 use model_core::Turn;
+use model_core::file::{self, Precision};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
+use serde_json::Value;
 
 const AWKWARD: [&str; 16] =
     ["a", "Yes", " ", ",", ";", "\t", "|", "\"", "\n", ":", "é", "你好", "🙂", "<b>&", "7", "text"];
@@ -95,9 +97,42 @@ fn any_table_reads_back_as_it_was_written_however_it_is_saved() {
             .collect();
         for file in files {
             let found = rows(&file, None).unwrap_or_else(|error| panic!("{error} in {saved:?}"));
-            let found: Vec<(serde_json::Value, _)> =
+            let found: Vec<(Value, _)> =
                 found.into_iter().map(|row| ((*row.id).clone(), row.turn)).collect();
             assert_eq!(found, expected, "{saved:?}");
         }
+    }
+}
+
+#[test]
+fn no_size_that_a_model_file_declares_can_crash_or_stall_it() {
+    fn numbers(value: &Value, path: String) -> Vec<String> {
+        match value {
+            Value::Number(_) => vec![path],
+            Value::Array(all) => (0..)
+                .zip(all)
+                .flat_map(|(at, one): (usize, _)| numbers(one, format!("{path}/{at}")))
+                .collect(),
+            Value::Object(all) => {
+                all.iter().flat_map(|(key, one)| numbers(one, format!("{path}/{key}"))).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+    let target = TARGETS.iter().find(|target| target.name == "model-file").unwrap();
+    for seed in (target.seeds)() {
+        let (card, tensors) = file::read::<Value>(&seed).unwrap();
+        let mut refused = 0;
+        for path in numbers(&card["architecture"], "/architecture".into()) {
+            for size in [0, 1, 2, 3, 32, 16_384, 1 << 20, 1 << 40, u64::MAX] {
+                let mut card = card.clone();
+                card.as_object_mut().unwrap().remove("format_version");
+                *card.pointer_mut(&path).unwrap() = size.into();
+                refused += usize::from(!(target.check)(
+                    &file::write(&card, tensors.clone(), Precision::F32).unwrap(),
+                ));
+            }
+        }
+        assert!(refused > 30, "{refused}");
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use burn::tensor::Device;
-use model_core::{Engine, Role};
+use model_core::{Engine, Model, Role};
 
 use crate::serve::{self, Address};
 use crate::terminal::{note, print};
@@ -40,22 +40,37 @@ pub struct Args {
     address: Address,
 }
 
-/// For a page that has a model in each of `roles`. Unless the tagger is `apart`, it is the
-/// predictor's file.
-pub fn snippet(roles: &[Role], apart: bool) -> String {
-    let attribute = |role: Role| {
-        let file = if role == Role::Tagger && !apart { Role::Predictor } else { role };
-        let address = if roles.contains(&role) {
-            format!("actwise/{file}.safetensors")
-        } else {
-            "none".into()
+/// Which file serves a page in each role. A file is named for the last role that it fills.
+#[derive(Default)]
+pub struct Cast([Option<Role>; 3]);
+
+fn file_name(role: Role) -> String {
+    format!("{role}.safetensors")
+}
+
+impl Cast {
+    /// Gives `model` the roles that are open, and returns what its file is named for.
+    pub fn add(&mut self, model: &Model) -> Option<Role> {
+        let is_own = |&role: &Role| model.is(role) && self.0[role as usize].is_none();
+        let own: Vec<_> = Role::ALL.into_iter().filter(is_own).collect();
+        own.iter().for_each(|&role| self.0[role as usize] = own.last().copied());
+        own.last().copied()
+    }
+
+    /// A page needs a tagger, and can do without the rest.
+    pub fn is_whole(&self) -> bool {
+        self.0[Role::Tagger as usize].is_some()
+    }
+
+    pub fn snippet(&self) -> String {
+        let attribute = |role: Role| {
+            let address = self.0[role as usize]
+                .map_or("none".into(), |file| format!("actwise/{}", file_name(file)));
+            format!("\n  {role}=\"{address}\"")
         };
-        format!("\n  {role}=\"{address}\"")
-    };
-    let attributes: String = Role::ALL.map(attribute).concat();
-    format!(
-        "<script type=\"module\" src=\"actwise/actwise.js\"></script>\n<actwise-chat{attributes}\n></actwise-chat>"
-    )
+        let script = r#"<script type="module" src="actwise/actwise.js"></script>"#;
+        format!("{script}\n<actwise-chat{}\n></actwise-chat>", Role::ALL.map(attribute).concat())
+    }
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -65,27 +80,25 @@ pub fn run(args: &Args) -> Result<()> {
         "{} holds an earlier page; choose another --out, or add --force. `actwise serve {0}` serves it",
         args.out.display()
     );
-    let (mut engine, mut roles, mut written, mut apart) =
-        (Engine::default(), Vec::new(), Vec::new(), false);
+    let (mut engine, mut cast, mut written) = (Engine::default(), Cast::default(), Vec::new());
     for path in &args.models {
+        Role::ALL
+            .into_iter()
+            .try_for_each(|role| files::refuse_input(&folder.join(file_name(role)), path))?;
         let exported = Some(path.join(EXPORTED)).filter(|file| file.exists());
         let model = models::open(exported.as_ref().unwrap_or(path), &Device::flex())?;
-        let own: Vec<_> =
-            Role::ALL.into_iter().filter(|role| model.is(*role) && !roles.contains(role)).collect();
-        let name = *own
-            .last()
+        let name = cast
+            .add(&model)
             .with_context(|| format!("{} has the same job as an earlier model", path.display()))?;
-        apart |= name == Role::Tagger;
         note(format!(
             "the {name} was trained on {}; licence: {}",
             model.card.data.name, model.card.data.licence
         ));
-        written.push((PathBuf::from(format!("{name}.safetensors")), export::packed(&model)?));
+        written.push((PathBuf::from(file_name(name)), export::packed(&model)?));
         engine.add(model).with_context(|| format!("cannot use {}", path.display()))?;
-        roles.extend(own);
     }
     ensure!(
-        roles.contains(&Role::Tagger),
+        cast.is_whole(),
         "a page needs a model that tags; name the run of `actwise train predictor` too"
     );
 
@@ -99,7 +112,13 @@ pub fn run(args: &Args) -> Result<()> {
     written
         .iter()
         .try_for_each(|(path, bytes)| files::write_atomically(&folder.join(path), bytes))?;
-    let snippet = snippet(&roles, apart);
+    // An earlier page's model must not be published unseen.
+    let unused = Role::ALL.into_iter().filter(|&role| !cast.0.contains(&Some(role)));
+    for stale in unused.map(|role| folder.join(file_name(role))).filter(|path| path.exists()) {
+        std::fs::remove_file(&stale)
+            .with_context(|| format!("cannot remove {}", stale.display()))?;
+    }
+    let snippet = cast.snippet();
     files::write_atomically(
         &index,
         include_str!("embed.html").replace("SNIPPET", &snippet).as_bytes(),

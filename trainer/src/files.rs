@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use same_file::Handle;
 use sha2::{Digest, Sha256};
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
@@ -32,11 +33,14 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// Refuses to write `output` over `input`.
 pub fn refuse_input(output: &Path, input: &Path) -> Result<()> {
-    let same = output
-        .canonicalize()
-        .is_ok_and(|output| input.canonicalize().is_ok_and(|input| input == output));
+    let same = same_file::is_same_file(output, input).unwrap_or_default();
     ensure!(!same, "{} is the input; choose another name", output.display());
     Ok(())
+}
+
+/// Whether standard output goes to `path`, which would then grow as fast as it is read.
+pub fn is_output(path: &Path) -> bool {
+    Handle::stdout().is_ok_and(|output| Handle::from_path(path).is_ok_and(|file| file == output))
 }
 
 /// Where downloads are kept.

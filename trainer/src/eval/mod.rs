@@ -192,7 +192,7 @@ impl<'a> Trial<'a> {
         let judge = engine.model(Role::Tagger).ok();
         match judge {
             None => note(
-                "the built-in judge has other acts; give --tagger for the figures that need one",
+                "the built-in judge has other acts; give --judge for the figures that need one",
             ),
             Some(judge) if model.is(Role::Generator) => {
                 tasks.extend(control.tasks(model, judge, dialogues, device)?)

@@ -11,6 +11,7 @@ use super::found::{Found, Report, Source};
 use super::header::{Column, Header};
 use super::lines::Lines;
 use super::{Format, LOOK_AHEAD, ReadArgs, delimited, json, plain, xlsx};
+use crate::files;
 use crate::train::is_run;
 
 /// Of the files that a folder is searched for.
@@ -45,6 +46,9 @@ pub fn read_folder(folder: &Path, args: &ReadArgs, report: Report) -> Result<()>
     {
         let entry = entry.with_context(|| format!("cannot read {}", folder.display()))?;
         let (path, is_file) = (entry.path(), entry.file_type().is_file());
+        if is_file && files::is_output(path) {
+            continue;
+        }
         if is_file && by_extension(path).is_some() {
             read_file(path, &path.strip_prefix(folder)?.to_string_lossy(), args, report)?;
         } else if !entry.file_type().is_dir() {

@@ -19,6 +19,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::files;
 use crate::terminal::note;
 pub(crate) use formats::by_extension;
 use found::{Found, Report};
@@ -118,6 +119,7 @@ impl Input {
         } else if path.is_dir() {
             Ok(Self::new(&name, Origin::Folder(path.into()), args))
         } else if path.is_file() {
+            ensure!(!files::is_output(path), "{name} is the output too; write to another file");
             Ok(Self::new(&name, Origin::File(path.into()), args))
         } else {
             Self::pipe(

@@ -4,7 +4,7 @@ mod columns;
 mod lines;
 mod summary;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -59,19 +59,21 @@ pub fn run(args: &Args) -> Result<()> {
         histories: HashMap::new(),
     };
     let remarks = input.each(|event| tagging.take(event));
-    // Every turn before a fault is still answered.
+    // Every turn before a fault is still answered, but a line should not pass for a whole dialogue.
+    if remarks.is_err() && tagging.writer.format() == Format::Jsonl {
+        let last_turns = tagging.group.iter().filter(|row| row.is_last);
+        let whole: HashSet<_> = last_turns.map(|row| row.dialogue).collect();
+        tagging.group.retain(|row| whole.contains(&row.dialogue));
+    }
     tagging.flush()?;
     print(tagging.lines.finish())?;
-    if let Some((path, summary)) =
-        args.summary.as_ref().zip(tagging.summary).filter(|_| remarks.is_ok())
-    {
-        let tagger = &tagging.job.engine.model(Role::Tagger)?.card;
-        files::write_atomically(path, summary.page(&args.common.file, tagger).as_bytes())?;
-        tagging.job.finish(Role::Tagger, remarks)?;
+    let tagger = tagging.job.engine.model(Role::Tagger)?.card.name.clone();
+    tagging.job.finish(Role::Tagger, remarks)?;
+    if let Some((path, summary)) = args.summary.as_ref().zip(tagging.summary) {
+        files::write_atomically(path, summary.page(&args.common.file, &tagger).as_bytes())?;
         note(format!("wrote {}", path.display()));
-        return Ok(());
     }
-    tagging.job.finish(Role::Tagger, remarks)
+    Ok(())
 }
 
 struct Tagging {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use model_core::{Card, TaggedTurn};
+use model_core::TaggedTurn;
 
 use crate::input::Row;
 use crate::markup::{self, escape, heat, table, texts};
@@ -79,7 +79,7 @@ impl Summary {
         }
     }
 
-    pub fn page(self, input: &Path, tagger: &Card) -> String {
+    pub fn page(self, input: &Path, tagger: &str) -> String {
         let Tally { acts: all, transitions } = &self.tally;
         let acts = all.ranked();
         let head = |first: &str| {
@@ -100,7 +100,7 @@ impl Summary {
             "<p>Turns: {}. Dialogues: {}. Every act here is the tag that {} gave.\n",
             all.total(),
             self.dialogues,
-            escape(&tagger.name)
+            escape(tagger)
         );
         if self.unfamiliar > 0 {
             body += &format!(

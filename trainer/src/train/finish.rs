@@ -1,6 +1,6 @@
 //! The end of a run on a user's dialogues: the exported model, its report, and the embed snippet.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use burn::tensor::Device;
@@ -9,31 +9,37 @@ use model_core::{Model, Role};
 use super::checkpoint::{EXPORTED, REPORT, is_run};
 use crate::corpus::{Corpus, Split};
 use crate::decoding::Decode;
+use crate::embed::Cast;
 use crate::eval::{self, ControlArgs, JudgeArgs};
 use crate::terminal::{note, print, table};
-use crate::{embed, export, files, models};
+use crate::{export, files, models};
 
 /// Enough for samples and a rough figure, in a minute or two.
 const REPLIES: usize = 100;
+
+/// The runs that are looked for beside one whose model cannot tag.
+const TAGGERS: [&str; 3] = ["predictor", "predictor-multilingual", "scratch-tagger"];
 
 pub fn finish(folder: &Path, corpus: &Corpus, judge: Option<&Path>, device: &Device) -> Result<()> {
     let split = if corpus.has(Split::Test) { Split::Test } else { Split::Validation };
     note(format!("measuring it on the {split} dialogues"));
     let mut model =
         Model::from_bytes(&export::packed(&models::open_with_curve(folder, device)?)?, device)?;
-    let is_generator = model.is(Role::Generator);
-    let beside = folder.with_file_name("predictor");
-    let has_same_acts = |path: &&Path| {
-        models::open(path, device)
-            .is_ok_and(|other| other.is(Role::Tagger) && other.card.acts.same_as(&model.card.acts))
+    let tagger = |path: PathBuf| Some((eval::open_tagger(&path, device).ok()?, path));
+    let beside = TAGGERS.iter().map(|name| folder.with_file_name(name)).filter(|path| is_run(path));
+    let judge = match judge {
+        _ if model.is(Role::Tagger) => None,
+        Some(path) => tagger(path.into()),
+        None => {
+            beside.filter_map(tagger).find(|(judge, _)| judge.card.acts.same_as(&model.card.acts))
+        }
     };
-    let judge = judge.or_else(|| {
-        Some(beside.as_path()).filter(|path| is_generator && is_run(path)).filter(has_same_acts)
-    });
 
     let method = if model.card.base.is_some() { Decode::Rerank } else { Decode::Beam };
-    let (control, judging) =
-        (ControlArgs::brief(REPLIES, method), JudgeArgs { tagger: judge.map(Into::into) });
+    let (control, judging) = (
+        ControlArgs::brief(REPLIES, method),
+        JudgeArgs { tagger: judge.as_ref().map(|(_, path)| path.clone()) },
+    );
     model.card.figures = eval::measure(
         &model,
         corpus,
@@ -69,16 +75,26 @@ pub fn finish(folder: &Path, corpus: &Corpus, judge: Option<&Path>, device: &Dev
     ];
     let figures = table(&[head.into()].into_iter().chain(rows).collect::<Vec<_>>());
 
-    let (runs, roles) = match judge {
-        _ if !is_generator => (folder.display().to_string(), &Role::ALL[..2]),
-        Some(judge) => (format!("{} {}", judge.display(), folder.display()), &Role::ALL[..]),
-        None => (format!("PREDICTOR {}", folder.display()), &Role::ALL[..]),
+    let (mut cast, mut runs) = (Cast::default(), String::new());
+    for (model, run) in
+        judge.iter().map(|(judge, path)| (judge, path.as_path())).chain([(&model, folder)])
+    {
+        cast.add(model);
+        runs += &format!(" {}", run.display());
+    }
+    let page = if cast.is_whole() {
+        format!(
+            "`actwise embed{runs} --serve` writes a page with this in it, and serves it:\n\n{}",
+            cast.snippet()
+        )
+    } else {
+        format!(
+            "A page also needs a tagger with these acts. After `actwise train predictor` on the same \
+             dialogues,\n`actwise embed runs/predictor{runs} --serve` writes one, and prints its snippet."
+        )
     };
-    let snippet = embed::snippet(roles, false);
+    let [report, exported] = [REPORT, EXPORTED].map(|name| folder.join(name).display().to_string());
     Ok(print(format!(
-        "\n{figures}\nThe report: {}.html\nThe model for a page: {}\n\n\
-         `actwise embed {runs} --serve` writes a page with this in it, and serves it:\n\n{snippet}\n",
-        folder.join(REPORT).display(),
-        folder.join(EXPORTED).display(),
+        "\n{figures}\nThe report: {report}.html\nThe model for a page: {exported}\n\n{page}\n"
     ))?)
 }

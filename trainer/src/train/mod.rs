@@ -91,8 +91,8 @@ pub struct Args {
     /// Make this many epochs, in place of the recipe's length
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000))]
     epochs: Option<u16>,
-    /// The tagger that judges a generator's replies in the closing report [default: the run called
-    /// predictor beside this one]
+    /// The tagger that judges a generator's replies in the closing report [default: one with the
+    /// same acts, in a run beside this one]
     #[arg(long, value_name = "M")]
     judge: Option<PathBuf>,
     /// Stop once the run has made this many steps in all; the learning-rate schedule stays whole
