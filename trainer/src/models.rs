@@ -15,7 +15,7 @@ use crate::terminal::note;
 use crate::{files, train};
 
 /// The first that has a role, and can be opened, is its default.
-const BUILT_IN: [(&str, &[Role], &[u8]); 7] = [
+static BUILT_IN: [(&str, &[Role], &[u8]); 7] = [
     ("minilm", &[Role::Tagger, Role::Predictor], include_bytes!("../../models/minilm.safetensors")),
     ("smollm", &[Role::Generator], include_bytes!("../../models/smollm.adapter.safetensors")),
     ("judge", &[Role::Tagger], include_bytes!("../../models/judge.safetensors")),

@@ -11,7 +11,7 @@ use crate::terminal::note;
 use crate::{files, models};
 
 /// With the CPU engine only.
-const BUILT_IN: &[u8] = include_bytes!("../../www/prebuilt/page.tar.gz");
+static BUILT_IN: &[u8] = include_bytes!("../../www/prebuilt/page.tar.gz");
 /// With both engines. The build and the archive put it beside the program.
 const BESIDE: &str = "actwise-page.tar.gz";
 

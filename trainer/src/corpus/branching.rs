@@ -16,7 +16,7 @@ macro_rules! set {
     };
 }
 
-const BUILT_IN: [(&str, &str); 2] = [
+static BUILT_IN: [(&str, &str); 2] = [
     set!("everyday": "errands", "feelings", "friends", "home", "leisure", "services", "texts", "threads", "work"),
     set!("sendable": "anything", "family", "hobbies", "house", "jobs", "moods", "outings"),
 ];
