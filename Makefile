@@ -10,10 +10,12 @@ FUZZ_SECONDS ?= 60
 ACTWISE := target/release/actwise
 PAGE := target/release/actwise-page.tar.gz
 GENERATOR := target/smollm.safetensors
+PYTHON := "$(ACTWISE_BUILD)/python/bin/python" -B
+CORPUS := "$$(test -d "$(DATA)" && echo "$(DATA)" || $(ACTWISE) data)"
 WASM_SOURCES := Cargo.toml Cargo.lock .cargo/config.toml scripts/wasm.sh \
 	$(shell find model-core/src model-core/Cargo.toml web -type f)
 
-.PHONY: demo build native site prebuilt package test lint fuzz bench bench-bulk bench-train models reproduce setup setup-test
+.PHONY: demo build native site prebuilt package test lint fuzz bench bench-browser bench-bulk bench-train models reproduce setup setup-test
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -75,13 +77,18 @@ fuzz: native
 bench: setup-test build
 	node tests/browser/bench.js
 
+bench-browser: setup-test build
+	@scripts/setup.sh browser-peers
+	$(PYTHON) tests/peers/browser.py "$(ACTWISE_BUILD)/peers/models" $(CORPUS)
+	node tests/browser/race/main.js "$(ACTWISE_BUILD)/peers" $(CASES)
+	$(if $(CASES),,$(PYTHON) tests/peers/tag.py $(ACTWISE) $(CORPUS))
+
 bench-bulk: native
 	node tests/browser/bulk.js $(MODELS)
 
 bench-train: native
 	@scripts/setup.sh peers
-	"$(ACTWISE_BUILD)/python/bin/python" tests/peers/train.py $(ACTWISE) \
-		"$$(test -d "$(DATA)" && echo "$(DATA)" || $(ACTWISE) data)"
+	$(PYTHON) tests/peers/train.py $(ACTWISE) $(CORPUS) $(DEVICE)
 
 # Retrains the shipped models, and remakes the papers' tables. Each carries on where it stopped.
 models reproduce: native

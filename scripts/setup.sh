@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what a job needs and the machine lacks, saying so each time. Safe to repeat.
-# Usage, through make: scripts/setup.sh native|site|test|peers
+# Usage, through make: scripts/setup.sh native|site|test|peers|browser-peers
 set -euo pipefail
 
 say() { echo "setup: $*" >&2; }
@@ -92,11 +92,25 @@ python_peers() {
   "$python" -m pip install -q torch transformers peft
 }
 
+browser_peers() {
+  local python="$ACTWISE_BUILD/python/bin/python" folder="$ACTWISE_BUILD/peers"
+  local packages="@huggingface/transformers@4.3.2 @wllama/wllama@3.13.0"
+  if ! "$python" -c 'import gguf, onnx, onnx_ir, onnxruntime_genai' 2>/dev/null; then
+    say "installing the peers' model converters into $ACTWISE_BUILD/python"
+    "$python" -m pip install -q gguf onnx onnx_ir onnxruntime onnxruntime-genai
+  fi
+  [ "$(cat "$folder/installed" 2>/dev/null)" = "$packages" ] && return
+  say "installing $packages into $folder"
+  npm install --prefix "$folder" --ignore-scripts --no-audit --no-fund $packages >&2
+  echo "$packages" >"$folder/installed"
+}
+
 has cargo || fail "Rust 1.95 or later is needed: https://rustup.rs"
 claim_build_cache
 case $1 in
   native) ;;
   peers) python_peers ;;
+  browser-peers) python_peers && browser_peers ;;
   site | test)
     has npm || fail "Node.js 20 or later is needed: https://nodejs.org"
     wasm_target

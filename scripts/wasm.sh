@@ -12,7 +12,7 @@ fi
 flags=(--release --locked --package web --target $target)
 case $2 in
   cpu)
-    flags+=(--config profile.release.lto=true)
+    flags+=(--config web/small.toml)
     # This engine is committed in www/prebuilt, and its messages would name the builder's folders.
     for sources in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do
       flags+=(--config "target.$target.rustflags=['--remap-path-prefix=$sources=crates']")

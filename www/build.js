@@ -78,6 +78,7 @@ const font = "../node_modules/@fontsource-variable/figtree";
 copy(`${font}/files/figtree-latin-wght-normal.woff2`, "../dist/figtree.woff2");
 copy(`${font}/LICENSE`, "../dist/LICENSE-FIGTREE");
 await bundle("src/demo/main.ts", "../dist/demo.js", builtPackage);
+await bundle("src/demo/speed.ts", "../dist/speed.js", builtPackage);
 const PAGE_FILES = readdirSync(path("../dist")).filter((name) => name.includes("."));
 await bundle("src/demo/offline.ts", "../dist/offline.js", {
   constants: { PAGE_FILES },

@@ -49,15 +49,19 @@ impl Engine {
 
     /// Like [`Engine::add`], but for some roles only.
     pub fn add_as(&mut self, roles: &[Role], model: Model) -> Result<()> {
-        if let Some(acts) = self.acts().filter(|acts| !acts.same_as(&model.card.acts)) {
-            return Err(Error::DifferentActs(acts.names(), model.card.acts.names()));
-        }
+        self.check_acts(&model.card.acts)?;
         for &role in roles {
             if model.is(role) && self.model(role).is_err() {
                 self.models.push((role, model.clone()));
             }
         }
         Ok(())
+    }
+
+    /// Refuses acts other than its own.
+    pub fn check_acts(&self, others: &Acts) -> Result<()> {
+        let different = self.acts().filter(|acts| !acts.same_as(others));
+        different.map_or(Ok(()), |acts| Err(Error::DifferentActs(acts.names(), others.names())))
     }
 
     /// None until a model is added.
@@ -81,13 +85,15 @@ impl Engine {
 
     pub async fn tag(&self, dialogues: &[impl AsRef<[Turn]>]) -> Result<Vec<Vec<TaggedTurn>>> {
         let tagger = self.model(Role::Tagger)?;
-        let tags = tagger.tag(dialogues).await?;
-        let next = match self.model(Role::Predictor) {
+        let [tags, next] = match self.model(Role::Predictor) {
+            Ok(predictor) if predictor.is_same(tagger) => tagger.tag_and_predict(dialogues).await?,
             Ok(predictor) if predictor.needs_acts() => {
-                predictor.predict(&labelled(tagger, dialogues, &tags)?).await?
+                let tags = tagger.tag(dialogues).await?;
+                let next = predictor.predict(&labelled(tagger, dialogues, &tags)?).await?;
+                [tags, next]
             }
-            Ok(predictor) => predictor.predict(dialogues).await?,
-            Err(_) => Vec::new(),
+            Ok(predictor) => [tagger.tag(dialogues).await?, predictor.predict(dialogues).await?],
+            Err(_) => [tagger.tag(dialogues).await?, Vec::new()],
         };
         let mut next = next.into_iter().flatten();
         let acts = &tagger.card.acts;

@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 
 use burn::tensor::{DType, TensorData};
-use safetensors::tensor::{Metadata, TensorView};
-use safetensors::{Dtype, SafeTensorError, SafeTensors};
+use safetensors::Dtype;
+use safetensors::tensor::{Metadata, TensorInfo, TensorView};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +14,10 @@ use crate::{Error, Result};
 
 pub const FORMAT_VERSION: u64 = 1;
 const KEY: &str = "actwise";
+/// The limit of the safetensors format.
+const MAX_HEADER_BYTES: u64 = 100_000_000;
+/// The most that is set aside on the word of a header.
+const MAX_RESERVED_BYTES: usize = 64 << 20;
 
 /// How floats are stored. Tensors of bytes, which are quantised matrices, stay as they are.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,16 +64,151 @@ pub fn write(
     safetensors::serialize(views, Some(metadata)).map_err(damaged)
 }
 
+/// A file comes as its header, and then each of its tensors.
+pub(crate) enum Piece<'a> {
+    Header(&'a Metadata),
+    Tensor(Stored<'a>),
+}
+
+pub(crate) struct Stored<'a> {
+    pub name: String,
+    info: TensorInfo,
+    bytes: &'a [u8],
+}
+
+impl Stored<'_> {
+    /// Its bytes, if it is a quantised matrix.
+    pub fn quantised(&self) -> Option<&[u8]> {
+        (self.info.dtype == Dtype::U8).then_some(self.bytes)
+    }
+
+    /// With floats in 32 bits.
+    pub fn decode(self) -> Result<(String, TensorData)> {
+        let Self { name, info, bytes } = self;
+        let dtype = match info.dtype {
+            Dtype::U8 => DType::U8,
+            Dtype::F16 => DType::F16,
+            Dtype::F32 => DType::F32,
+            other => return Err(damaged(format!("tensor {name:?} has type {other}"))),
+        };
+        let data =
+            TensorData::try_from_bytes_vec(bytes.to_vec(), info.shape, dtype).map_err(damaged)?;
+        let data = if dtype == DType::U8 { data } else { finite(&name, data)? };
+        Ok((name, data))
+    }
+}
+
+/// Cuts a file into pieces as its bytes arrive, holding one piece at most.
+#[derive(Default)]
+pub(crate) struct Splitter {
+    awaited: Awaited,
+    pending: Vec<u8>,
+}
+
+#[derive(Default)]
+enum Awaited {
+    #[default]
+    Length,
+    Header(usize),
+    /// Last first.
+    Tensors(Vec<(String, TensorInfo)>),
+}
+
+impl Splitter {
+    pub fn push(
+        &mut self,
+        mut bytes: &[u8],
+        mut take: impl FnMut(Piece) -> Result<()>,
+    ) -> Result<()> {
+        loop {
+            let size = match &self.awaited {
+                Awaited::Length => size_of::<u64>(),
+                Awaited::Header(length) => *length,
+                Awaited::Tensors(left) => match left.last() {
+                    Some((_, info)) => info.data_offsets.1 - info.data_offsets.0,
+                    None if bytes.is_empty() => return Ok(()),
+                    None => return Err(Error::Truncated),
+                },
+            };
+            let own;
+            (own, bytes) = bytes.split_at(bytes.len().min(size - self.pending.len()));
+            if own.len() == size {
+                self.advance(own, &mut take)?;
+                continue;
+            }
+            self.pending
+                .reserve_exact(size.min(MAX_RESERVED_BYTES).saturating_sub(self.pending.len()));
+            self.pending.extend(own);
+            if self.pending.len() < size {
+                return Ok(());
+            }
+            let whole = std::mem::take(&mut self.pending);
+            self.advance(&whole, &mut take)?;
+        }
+    }
+
+    fn advance(&mut self, bytes: &[u8], take: &mut impl FnMut(Piece) -> Result<()>) -> Result<()> {
+        match &mut self.awaited {
+            Awaited::Length => {
+                let length = bytes.first_chunk().map(|&bytes| u64::from_le_bytes(bytes));
+                let length = length.filter(|&length| length <= MAX_HEADER_BYTES);
+                self.awaited = Awaited::Header(length.ok_or_else(not_safetensors)? as usize);
+                Ok(())
+            }
+            Awaited::Header(_) => {
+                // This also checks that the tensors follow one another, and fit their shapes.
+                let header: Metadata =
+                    serde_json::from_slice(bytes).map_err(|_| not_safetensors())?;
+                let names = header.offset_keys().into_iter().rev();
+                let tensors =
+                    names.filter_map(|name| header.info(&name).cloned().map(|info| (name, info)));
+                self.awaited = Awaited::Tensors(tensors.collect());
+                take(Piece::Header(&header))
+            }
+            Awaited::Tensors(left) => left
+                .pop()
+                .map_or(Ok(()), |(name, info)| take(Piece::Tensor(Stored { name, info, bytes }))),
+        }
+    }
+
+    /// Refuses a file that has ended too soon.
+    pub fn finish(&self) -> Result<()> {
+        match &self.awaited {
+            Awaited::Tensors(left) if left.is_empty() => Ok(()),
+            Awaited::Tensors(_) => Err(Error::Truncated),
+            Awaited::Header(_) if self.pending.first() == Some(&b'{') => Err(Error::Truncated),
+            Awaited::Length if self.pending.is_empty() => Err(Error::Foreign("it is empty".into())),
+            _ => Err(not_safetensors()),
+        }
+    }
+}
+
 /// The document, with the tensors left unread.
 pub fn document<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    parse(&header(bytes)?.1)
+    read_with(bytes, |_| Ok(()))
 }
 
-fn header(bytes: &[u8]) -> Result<(usize, Metadata)> {
-    SafeTensors::read_metadata(bytes).map_err(|error| unreadable(bytes, error))
+/// Returns the document, and the tensors, with floats in 32 bits.
+pub fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, Tensors)> {
+    let mut tensors = Tensors::new();
+    let document = read_with(bytes, |stored| stored.decode().map(|named| tensors.extend([named])))?;
+    Ok((document, tensors))
 }
 
-fn parse<T: DeserializeOwned>(header: &Metadata) -> Result<T> {
+fn read_with<T: DeserializeOwned>(
+    bytes: &[u8],
+    mut take: impl FnMut(Stored) -> Result<()>,
+) -> Result<T> {
+    let (mut splitter, mut document) = (Splitter::default(), None);
+    splitter.push(bytes, |piece| match piece {
+        Piece::Header(header) => parse(header).map(|found| document = Some(found)),
+        Piece::Tensor(stored) => take(stored),
+    })?;
+    splitter.finish()?;
+    document.ok_or(Error::Truncated)
+}
+
+pub(crate) fn parse<T: DeserializeOwned>(header: &Metadata) -> Result<T> {
     let json = (header.metadata().as_ref().and_then(|metadata| metadata.get(KEY)))
         .ok_or_else(|| Error::Foreign("it is a safetensors file from another program".into()))?;
     // The version comes first: a newer document may not parse at all.
@@ -82,28 +221,6 @@ fn parse<T: DeserializeOwned>(header: &Metadata) -> Result<T> {
         return Err(Error::NewerVersion { found, supported: FORMAT_VERSION });
     }
     serde_json::from_str(json).map_err(damaged)
-}
-
-/// Returns the document, and the tensors, with floats in 32 bits.
-pub fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, Tensors)> {
-    let (header_length, header) = header(bytes)?;
-    let document = parse(&header)?;
-    let body = &bytes[size_of::<u64>() + header_length..];
-    let mut tensors = Tensors::new();
-    for (name, info) in header.tensors() {
-        let dtype = match info.dtype {
-            Dtype::U8 => DType::U8,
-            Dtype::F16 => DType::F16,
-            Dtype::F32 => DType::F32,
-            other => return Err(damaged(format!("tensor {name:?} has type {other}"))),
-        };
-        let values = body[info.data_offsets.0..info.data_offsets.1].to_vec();
-        let data =
-            TensorData::try_from_bytes_vec(values, info.shape.clone(), dtype).map_err(damaged)?;
-        let data = if dtype == DType::U8 { data } else { finite(&name, data)? };
-        tensors.insert(name, data);
-    }
-    Ok((document, tensors))
 }
 
 pub(crate) fn finite(name: &str, data: TensorData) -> Result<TensorData> {
@@ -119,12 +236,6 @@ fn damaged(cause: impl ToString) -> Error {
     Error::Damaged(cause.to_string())
 }
 
-fn unreadable(bytes: &[u8], error: SafeTensorError) -> Error {
-    let has_json_header = bytes.get(size_of::<u64>()) == Some(&b'{');
-    match error {
-        _ if bytes.is_empty() => Error::Foreign("it is empty".into()),
-        SafeTensorError::MetadataIncompleteBuffer => Error::Truncated,
-        SafeTensorError::InvalidHeaderLength if has_json_header => Error::Truncated,
-        _ => Error::Foreign("it is not in the safetensors format".into()),
-    }
+fn not_safetensors() -> Error {
+    Error::Foreign("it is not in the safetensors format".into())
 }

@@ -8,12 +8,11 @@ use burn::prelude::*;
 use burn::tensor::activation::softmax;
 use serde::{Deserialize, Serialize};
 
-use crate::file;
 use crate::models::{Architecture, Cache, Network, Predictor, Tokenised, TokenisedTurn};
 use crate::parameters::Tensors;
 use crate::passes::passes;
 use crate::text::{MAX_TURN_WORDS, split_words};
-use crate::{Card, Distribution, Error, MAX_ACTS, Result, Turn};
+use crate::{Card, Distribution, Error, Incoming, MAX_ACTS, Result, Turn};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -41,6 +40,7 @@ impl fmt::Display for Role {
 pub struct Model {
     pub card: Card,
     pub network: Network,
+    pub(crate) device: Device,
     /// Shared by clones. Training, which changes the network, never reads it.
     pub(crate) cache: Arc<Cache>,
 }
@@ -70,27 +70,45 @@ impl Model {
             return Err(Error::Setting("only an ncm can write under an emotion".into()));
         }
         let network = card.architecture.init(card.counts(), device)?;
-        Ok(Self { network, card, cache: Arc::default() })
+        Ok(Self { network, card, device: device.clone(), cache: Arc::default() })
     }
 
-    pub fn with_weights(card: Card, weights: Tensors, device: &Device) -> Result<Self> {
+    /// The same for a card from a file, whose weights are to follow.
+    pub(crate) fn blank(card: Card, device: &Device) -> Result<Self> {
         if card.adapter {
             return Err(Error::Setting(
                 "it is an adapter; `actwise export` makes a whole model of it".into(),
             ));
         }
-        let blank = Self::new(card, device).map_err(|error| Error::Damaged(error.to_string()))?;
+        Self::new(card, device).map_err(|error| Error::Damaged(error.to_string()))
+    }
+
+    pub fn with_weights(card: Card, weights: Tensors, device: &Device) -> Result<Self> {
+        let blank = Self::blank(card, device)?;
         Ok(Self { network: blank.network.with_weights(weights)?, ..blank })
     }
 
     pub fn from_bytes(bytes: &[u8], device: &Device) -> Result<Self> {
-        let (card, weights) = file::read(bytes)?;
-        Self::with_weights(card, weights, device)
+        let mut incoming = Incoming::new(device);
+        incoming.push(bytes)?;
+        incoming.finish()
+    }
+
+    /// A copy on another device. The two share the host's copy of each quantised matrix.
+    pub fn on(&self, device: &Device) -> Self {
+        let mut network = self.network.clone().to_device(device);
+        network.matrices().into_iter().for_each(|matrix| matrix.move_quantised(device));
+        Self { device: device.clone(), ..self.with_network(network) }
     }
 
     /// The same card on another network, with nothing cached.
     pub fn with_network(&self, network: Network) -> Self {
-        Self { card: self.card.clone(), network, cache: Arc::default() }
+        Self {
+            card: self.card.clone(),
+            network,
+            device: self.device.clone(),
+            cache: Arc::default(),
+        }
     }
 
     pub fn is(&self, role: Role) -> bool {
@@ -130,7 +148,7 @@ impl Model {
         self.tokenise_from(turns, turns.len().saturating_sub(self.window()) / stride * stride)
     }
 
-    fn tokenise_from(&self, turns: &[Turn], first: usize) -> Result<Tokenised> {
+    pub(crate) fn tokenise_from(&self, turns: &[Turn], first: usize) -> Result<Tokenised> {
         if turns.is_empty() {
             return Err(Error::NoTurns);
         }
@@ -152,15 +170,29 @@ impl Model {
         let tagger = self.network.abilities().tagger().ok_or(Error::MissingRole(Role::Tagger))?;
         let [temperature, _] = self.temperatures();
         let dialogues = self.tokenise_all(dialogues)?;
-        self.classify(dialogues, |pieces| tagger.tag(pieces, &self.cache) / temperature).await
+        let [tags] = self
+            .classify(dialogues, |pieces| [tagger.tag(pieces, &self.cache) / temperature])
+            .await?;
+        Ok(tags)
     }
 
-    /// How well each dialogue's last turn follows the one or more before it, if the tagger can say.
-    pub(crate) async fn fit(&self, dialogues: &[Vec<Turn>]) -> Result<Option<Vec<f32>>> {
-        let tagger = self.network.abilities().tagger().ok_or(Error::MissingRole(Role::Tagger))?;
-        let dialogues = self.tokenise_all(dialogues)?;
-        let Some(fits) = tagger.fit(&dialogues, &self.cache) else { return Ok(None) };
-        read(fits).await.map(Some)
+    /// Whether `other` is a clone of it.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.cache, &other.cache)
+    }
+
+    /// What [`Model::tag`] and [`Model::predict`] give, for a model that does both.
+    pub(crate) async fn tag_and_predict(
+        &self,
+        dialogues: &[impl AsRef<[Turn]>],
+    ) -> Result<[Vec<Vec<Distribution>>; 2]> {
+        let (predictor, temperatures) = (self.predictor()?, self.temperatures());
+        let logits = |pieces: &[Tokenised]| {
+            let [tags, next] =
+                predictor.tag_and_predict(pieces, &self.cache).expect("it is a tagger too");
+            [tags / temperatures[0], next / temperatures[1]]
+        };
+        self.classify(self.tokenise_all(dialogues)?, logits).await
     }
 
     /// Whether each turn is mostly outside the model's vocabulary.
@@ -173,7 +205,7 @@ impl Model {
         self.unfamiliar(&turns[turns.len().saturating_sub(2)..]).pop().unwrap_or_default()
     }
 
-    fn temperatures(&self) -> [f32; 2] {
+    pub(crate) fn temperatures(&self) -> [f32; 2] {
         self.card.temperatures.unwrap_or([1.0; 2])
     }
 
@@ -205,8 +237,10 @@ impl Model {
     ) -> Result<Vec<Vec<Distribution>>> {
         let predictor = self.predictor()?;
         let [_, temperature] = self.temperatures();
-        self.classify(dialogues, |pieces| predictor.predict(pieces, &self.cache) / temperature)
-            .await
+        let [next] = self
+            .classify(dialogues, |pieces| [predictor.predict(pieces, &self.cache) / temperature])
+            .await?;
+        Ok(next)
     }
 
     /// The words of `text`, as far as a turn is read. Empty for a predictor with no word attention.
@@ -256,20 +290,23 @@ impl Model {
         Ok(results)
     }
 
-    async fn classify(
+    /// For each of `N` kinds of logits, a distribution for each turn of each dialogue.
+    async fn classify<const N: usize>(
         &self,
         dialogues: Vec<Tokenised>,
-        logits: impl Fn(&[Tokenised]) -> Tensor<2>,
-    ) -> Result<Vec<Vec<Distribution>>> {
+        logits: impl Fn(&[Tokenised]) -> [Tensor<2>; N],
+    ) -> Result<[Vec<Vec<Distribution>>; N]> {
         let acts = &self.card.acts;
-        let mut results = vec![Vec::new(); dialogues.len()];
+        let mut results = [(); N].map(|()| vec![Vec::new(); dialogues.len()]);
         let stride = self.network.abilities().stride();
         for (places, pieces) in passes(dialogues, self.window() - 1, stride) {
-            let values = read(softmax(logits(&pieces), 1)).await?;
+            let values = read(softmax(Tensor::cat(logits(&pieces).into(), 0), 1)).await?;
             let mut rows = values.chunks(acts.count());
-            for (place, piece) in places.iter().zip(&pieces) {
-                let fresh = rows.by_ref().take(piece.len()).skip(place.repeated);
-                results[place.dialogue].extend(fresh.map(|row| acts.distribution(row)));
+            for results in &mut results {
+                for (place, piece) in places.iter().zip(&pieces) {
+                    let fresh = rows.by_ref().take(piece.len()).skip(place.repeated);
+                    results[place.dialogue].extend(fresh.map(|row| acts.distribution(row)));
+                }
             }
         }
         Ok(results)
@@ -280,8 +317,12 @@ impl Model {
 pub(crate) async fn read<const D: usize>(tensor: Tensor<D>) -> Result<Vec<f32>> {
     let data = tensor.into_data_async().await.map_err(|error| Error::Device(error.to_string()))?;
     let values: Vec<f32> = data.try_into_vec().map_err(|error| Error::Device(error.to_string()))?;
+    all_finite(&values).map(|()| values)
+}
+
+pub(crate) fn all_finite(values: &[f32]) -> Result<()> {
     if values.iter().fold(true, |all, value| all & value.is_finite()) {
-        Ok(values)
+        Ok(())
     } else {
         Err(Error::Device("the model gave a number that is not finite".into()))
     }

@@ -114,7 +114,7 @@ impl Network {
         let mut weights = self.floats();
         for matrix in self.clone().matrices() {
             if let Some(stored) = &matrix.quantised {
-                weights.insert(stored.name.clone(), byte_tensor(stored.values.to_bytes()));
+                weights.insert(stored.name.clone(), byte_tensor(stored.frozen.values.to_bytes()));
             }
         }
         weights
@@ -188,24 +188,44 @@ impl Network {
         }
     }
 
+    /// The shape of each matrix that can be quantised, and is not yet.
+    pub(crate) fn dense_shapes(&self) -> HashMap<String, [usize; 2]> {
+        let shape = |(name, matrix): (String, &mut Matrix)| {
+            Some((name, matrix.weight.as_ref()?.lazy_shape().dims()))
+        };
+        self.clone().named_matrices().into_iter().filter_map(shape).collect()
+    }
+
     /// Replaces every weight. `tensors` must hold exactly the network's, in the right shapes.
-    pub fn with_weights(mut self, mut tensors: Tensors) -> Result<Self> {
+    pub fn with_weights(self, mut tensors: Tensors) -> Result<Self> {
+        let (shapes, mut matrices) = (self.dense_shapes(), HashMap::new());
+        let is_matrix = |name: &String, data: &mut TensorData| {
+            data.dtype() == DType::U8 && shapes.contains_key(name)
+        };
+        for (name, data) in tensors.extract_if(.., is_matrix) {
+            matrices.insert(name.clone(), unpack(&name, data.as_bytes(), shapes[&name])?);
+        }
+        self.with_parts(matrices, tensors)
+    }
+
+    pub(crate) fn with_parts(
+        mut self,
+        mut matrices: HashMap<String, Quantised>,
+        floats: Tensors,
+    ) -> Result<Self> {
         for (name, matrix) in self.named_matrices() {
-            let Some(weight) = &matrix.weight else { continue };
-            if tensors.get(&name).is_some_and(|data| data.dtype() == DType::U8) {
-                let (shape, data) =
-                    (weight.lazy_shape(), tensors.remove(&name).expect("just seen"));
-                let values =
-                    Quantised::from_bytes(data.as_bytes(), shape.dims()).ok_or_else(|| {
-                        Error::Damaged(format!(
-                            "tensor {name} is no quantised matrix of shape {shape}"
-                        ))
-                    })?;
+            if let Some(values) = matrices.remove(&name) {
                 matrix.set_quantised(name, values);
             }
         }
-        self.with_floats(tensors)
+        self.with_floats(floats)
     }
+}
+
+pub(crate) fn unpack(name: &str, bytes: &[u8], shape: [usize; 2]) -> Result<Quantised> {
+    Quantised::from_bytes(bytes, shape).ok_or_else(|| {
+        Error::Damaged(format!("tensor {name} is no quantised matrix of shape {shape:?}"))
+    })
 }
 
 fn byte_tensor(bytes: Vec<u8>) -> TensorData {

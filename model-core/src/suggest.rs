@@ -1,16 +1,19 @@
 //! Replies as they are offered: written by the generator, then chosen and marked by the tagger.
 
+use std::rc::Rc;
+
+use burn::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::decode::rerank::{self, Verdict};
-use crate::decode::{Method, Replies, Settings};
+use crate::decode::{Candidate, Method, Replies, Settings, rerank};
+use crate::judge::{Judge, Trial, Verdict};
 use crate::{Engine, Model, Result, Role, Turn};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Reply {
     pub act: String,
     pub text: String,
-    /// Whether the tagger finds the act in it. None without a tagger, and until it is finished.
+    /// Whether the tagger finds the act in it. None without a tagger, and until it is settled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accepted: Option<bool>,
     /// Whether the turn that it answers is mostly outside the generator's vocabulary. It is then
@@ -33,6 +36,7 @@ pub struct ReplyOptions {
     pub seed: u64,
     pub starts_with: String,
     pub emotion: Option<String>,
+    pub tokens: Option<usize>,
 }
 
 impl ReplyOptions {
@@ -53,22 +57,28 @@ impl ReplyOptions {
             seed: self.seed,
             starts_with: self.starts_with.clone(),
             emotion: self.emotion.clone(),
+            tokens: self.tokens,
         }
     }
 }
 
 /// Replies being written. Call [`Suggestions::step`] until it returns false.
 pub struct Suggestions {
-    search: Replies,
+    /// The searches that have not ended, in the order of the replies. Only the first is stepped.
+    waves: Vec<Replies>,
+    /// The first reply of that search.
+    first: usize,
+    replies: Vec<Reply>,
+    /// How many of them will not change again.
+    settled: usize,
+    /// The dialogue that each answers.
+    dialogues: Vec<usize>,
+    /// Of each dialogue.
+    last_turns: Vec<String>,
     rerank: bool,
-    tagger: Option<Model>,
-    /// The turns of each dialogue that the tagger reads.
-    histories: Vec<Vec<Turn>>,
-    /// For each dialogue.
-    unfamiliar: Vec<bool>,
-    /// The dialogue and the act of each reply.
-    requests: Vec<(usize, String)>,
-    settled: Option<Vec<Reply>>,
+    /// Replies that are only being timed are not judged.
+    timed: bool,
+    judge: Option<Rc<Judge>>,
 }
 
 impl Suggestions {
@@ -81,103 +91,120 @@ impl Suggestions {
         settings: &Settings,
     ) -> Result<Self> {
         let (generator, tagger) = (engine.model(Role::Generator)?, engine.model(Role::Tagger).ok());
-        dialogues.iter().try_for_each(|turns| engine.check(turns.as_ref()))?;
+        let dialogues: Vec<_> = dialogues.iter().map(AsRef::as_ref).collect();
+        dialogues.iter().try_for_each(|turns| engine.check(turns))?;
         let number =
             |&(dialogue, act): &(usize, &str)| Ok((dialogue, generator.card.acts.index(act)?));
         let numbered: Vec<_> = requests.iter().map(number).collect::<Result<_>>()?;
-        let reach = tagger.map_or(1, |tagger| tagger.window() + 1);
-        let latest = |turns: &[Turn]| turns[turns.len().saturating_sub(reach)..].to_vec();
+        let unfamiliar: Vec<_> =
+            dialogues.iter().map(|turns| generator.ends_unfamiliar(turns)).collect();
+        let blank = |&(dialogue, act): &(usize, &str)| Reply {
+            act: act.into(),
+            text: settings.starts_with.clone(),
+            accepted: None,
+            unfamiliar: unfamiliar[dialogue],
+        };
+
+        // A CPU's time grows with the rows, so the first reply's candidates go ahead by themselves.
+        let rerank = settings.method == Method::Rerank;
+        let hurry = rerank && dialogues.len() == 1 && generator.device == Device::flex();
+        let (ahead, rest) = numbered.split_at(hurry.into());
+        let waves = [ahead, rest].into_iter().filter(|requests| !requests.is_empty());
         Ok(Self {
-            search: generator.begin_replies(dialogues, &numbered, settings)?,
-            rerank: settings.method == Method::Rerank,
-            tagger: tagger.cloned(),
-            histories: dialogues.iter().map(|turns| latest(turns.as_ref())).collect(),
-            unfamiliar: dialogues
-                .iter()
-                .map(|turns| generator.ends_unfamiliar(turns.as_ref()))
-                .collect(),
-            requests: requests.iter().map(|&(dialogue, act)| (dialogue, act.into())).collect(),
-            settled: None,
+            waves: waves
+                .map(|requests| generator.begin_replies(&dialogues, requests, settings))
+                .collect::<Result<_>>()?,
+            first: 0,
+            replies: requests.iter().map(blank).collect(),
+            settled: 0,
+            dialogues: requests.iter().map(|&(dialogue, _)| dialogue).collect(),
+            last_turns: dialogues.iter().map(|turns| turns[turns.len() - 1].text.clone()).collect(),
+            rerank,
+            timed: settings.tokens.is_some(),
+            judge: tagger.map(|tagger| Judge::new(tagger, &dialogues).map(Rc::new)).transpose()?,
         })
     }
 
-    /// Adds a token to each unfinished reply. Returns whether any is still unfinished.
+    /// Adds a token to some replies, and settles those that it can. Returns whether any is left.
     pub async fn step(&mut self) -> Result<bool> {
-        if self.settled.is_none() && !self.search.step().await? {
-            self.settled = Some(self.settle().await?);
+        let judge = self.judge.clone();
+        self.step_with(async |trials| match &judge {
+            Some(judge) => judge.verdicts(trials).await,
+            None => Ok(Vec::new()),
+        })
+        .await
+    }
+
+    /// The same with a judge from elsewhere, which gives a verdict on each trial, or none at all.
+    pub async fn step_with(
+        &mut self,
+        judge: impl AsyncFnOnce(&[Trial]) -> Result<Vec<Verdict>>,
+    ) -> Result<bool> {
+        let Some(wave) = self.waves.first_mut() else { return Ok(false) };
+        let more = wave.step().await?;
+        let texts = self.replies[self.first..].iter_mut().zip(wave.texts());
+        texts.skip(self.settled - self.first).for_each(|(reply, text)| reply.text = text);
+
+        // A reply must differ from those before it, so they are settled in order. Nobody waits on
+        // one of many dialogues, and those are judged together.
+        let ended = self.first + wave.ended();
+        if ended > self.settled && (!more || self.last_turns.len() == 1) {
+            let candidates =
+                wave.candidates().drain(self.settled - self.first..ended - self.first).collect();
+            self.settle(candidates, judge).await?;
         }
-        Ok(self.settled.is_none())
+        if !more {
+            self.waves.remove(0);
+            self.first = ended;
+        }
+        Ok(!self.waves.is_empty())
     }
 
     pub async fn finish(mut self) -> Result<Vec<Reply>> {
         while self.step().await? {}
-        Ok(self.current())
+        Ok(self.replies)
     }
 
-    /// Each reply as it stands. Until they are finished, any may yet give way to another.
-    pub fn current(&self) -> Vec<Reply> {
-        self.settled.clone().unwrap_or_else(|| {
-            let texts = self.requests.iter().zip(self.search.texts());
-            texts
-                .map(|((dialogue, act), text)| Reply {
-                    act: act.clone(),
-                    text,
-                    accepted: None,
-                    unfamiliar: self.unfamiliar[*dialogue],
-                })
-                .collect()
-        })
+    /// Each reply as it stands. Until it is settled, it may yet give way to another.
+    pub fn current(&self) -> &[Reply] {
+        &self.replies
     }
 
-    async fn settle(&self) -> Result<Vec<Reply>> {
-        let (mut replies, mut candidates) = (self.current(), self.search.candidates());
-        if !self.rerank {
-            for (candidates, reply) in candidates.iter_mut().zip(&replies) {
-                candidates.retain(|candidate| candidate.text == reply.text);
-            }
+    /// Settles the next replies, given the candidates for each.
+    async fn settle(
+        &mut self,
+        mut candidates: Vec<Vec<Candidate>>,
+        judge: impl AsyncFnOnce(&[Trial]) -> Result<Vec<Verdict>>,
+    ) -> Result<()> {
+        let mut trials = Vec::new();
+        for (at, candidates) in (self.settled..).zip(&mut candidates) {
+            let Reply { act, text, .. } = &self.replies[at];
+            candidates.retain(|candidate| self.rerank || candidate.text == *text);
+            trials.extend(candidates.iter().map(|candidate| Trial {
+                dialogue: self.dialogues[at],
+                act: act.clone(),
+                text: candidate.text.clone(),
+            }));
         }
-        let texts = candidates.iter().enumerate().flat_map(|(request, candidates)| {
-            candidates.iter().map(move |candidate| (request, candidate.text.as_str()))
-        });
-        let mut verdicts = self.judge(&texts.collect::<Vec<_>>()).await?.into_iter();
-        for (request, candidates) in candidates.iter().enumerate() {
+        let verdicts =
+            if self.timed || trials.is_empty() { Vec::new() } else { judge(&trials).await? };
+        let mut verdicts = verdicts.into_iter();
+        for candidates in &candidates {
+            let (at, dialogue) = (self.settled, self.dialogues[self.settled]);
             let judged: Vec<_> =
                 candidates.iter().map(|candidate| (candidate, verdicts.next())).collect();
-            let dialogue = self.requests[request].0;
-            let siblings =
-                (0..request).rev().take_while(|&other| self.requests[other].0 == dialogue);
-            let last_turn = self.histories[dialogue].last().map(|turn| turn.text.as_str());
-            let taken: Vec<_> =
-                siblings.map(|other| replies[other].text.as_str()).chain(last_turn).collect();
-            if let Some(best) = rerank::best(&judged, &taken) {
-                let (candidate, verdict) = judged[best];
-                replies[request].text.clone_from(&candidate.text);
-                replies[request].accepted =
-                    verdict.map(|verdict| verdict.accepted && !self.unfamiliar[dialogue]);
+            let siblings = (0..at).rev().take_while(|&other| self.dialogues[other] == dialogue);
+            let taken =
+                siblings.map(|other| &self.replies[other].text).chain([&self.last_turns[dialogue]]);
+            if let Some(best) =
+                rerank::best(&judged, &taken.map(String::as_str).collect::<Vec<_>>())
+            {
+                let ((candidate, verdict), reply) = (judged[best], &mut self.replies[at]);
+                reply.text.clone_from(&candidate.text);
+                reply.accepted = verdict.map(|verdict| verdict.accepted && !reply.unfamiliar);
             }
+            self.settled += 1;
         }
-        Ok(replies)
-    }
-
-    /// A verdict on each `(request, text)`, or none at all without a tagger.
-    async fn judge(&self, texts: &[(usize, &str)]) -> Result<Vec<Verdict>> {
-        let Some(tagger) = self.tagger.as_ref().filter(|_| !texts.is_empty()) else {
-            return Ok(Vec::new());
-        };
-        let continued = |&(request, text): &(usize, &str)| {
-            let history = &self.histories[self.requests[request].0];
-            let someone_else = format!("not {}", history[history.len() - 1].speaker);
-            [history, &[Turn::new(&someone_else, text, None)][..]].concat()
-        };
-        let dialogues: Vec<_> = texts.iter().map(continued).collect();
-        let tags = tagger.tag(&dialogues).await?;
-        let fits = if self.rerank { tagger.fit(&dialogues).await? } else { None };
-        let verdict = |(at, &(request, _)): (usize, &(usize, &str))| {
-            let (act, tag) =
-                (tagger.card.acts.index(&self.requests[request].1)?, &tags[at][tags[at].len() - 1]);
-            let fit = fits.as_ref().map_or(0.0, |fits| fits[at]);
-            Ok(Verdict { probability: tag.0[act].1, accepted: tag.best_index() == act, fit })
-        };
-        texts.iter().enumerate().map(verdict).collect()
+        Ok(())
     }
 }

@@ -49,12 +49,13 @@ async function borrowChromium(t, gpu) {
  * left uncaught.
  */
 export async function browse(t, address, { gpu, context, init } = {}) {
-  const page = await (await borrowChromium(t, Boolean(gpu))).newPage(context);
+  const storage = await (await borrowChromium(t, Boolean(gpu))).newContext(context);
+  const page = await storage.newPage();
   // A wait inside the page has no limit of its own.
   const deadline = setTimeout(() => page.close(), 3 * TIMEOUT_MS);
   t.after(() => {
     clearTimeout(deadline);
-    return page.close();
+    return storage.close();
   });
   page.setDefaultTimeout(TIMEOUT_MS);
   const errors = [];

@@ -13,6 +13,7 @@ const SUB_PATH = "/some/sub-path/";
 const TYPES = {
   ".html": "text/html",
   ".js": "text/javascript",
+  ".mjs": "text/javascript",
   ".css": "text/css",
   ".svg": "image/svg+xml",
 };

@@ -131,6 +131,24 @@ fn a_conversation_read_turn_by_turn_is_read_as_if_afresh() {
 }
 
 #[test]
+fn replies_are_settled_one_by_one_and_as_if_written_together() {
+    let (mut engine, options, turns) =
+        (model_core::Engine::default(), Default::default(), turns(3));
+    FINE_TUNED.into_iter().for_each(|kind| engine.add(open(kind)).unwrap());
+    let together = block_on(engine.reply(&[&turns, &turns], &options)).unwrap().remove(0);
+    let (mut alone, mut counts) = (engine.begin_replies(&[&turns], &options).unwrap(), vec![0]);
+    while counts.last() != Some(&together.len()) {
+        let more = block_on(alone.step()).unwrap();
+        let settled: Vec<_> =
+            alone.current().iter().filter(|reply| reply.accepted.is_some()).collect();
+        assert_eq!(json!(settled), json!(together[..settled.len()]));
+        assert_eq!(more, settled.len() < together.len());
+        counts.push(settled.len());
+    }
+    assert!(counts.contains(&1), "the first never stood alone: {counts:?}");
+}
+
+#[test]
 fn given_acts_inform_the_prediction_and_not_the_tag() {
     let (model, mut turns) = (open("minilm"), turns(1));
     let [none, question, directive] = [None, Some("question"), Some("directive")].map(|act| {

@@ -127,6 +127,19 @@ fn a_run_ends_with_a_report_on_dialogues_that_it_never_saw() {
 }
 
 #[test]
+fn a_test_split_with_no_acts_gives_way_to_validation_in_the_report() {
+    let scratch = with_table(|_| true);
+    scratch.write("data/train.csv", scratch.read("mine.csv"));
+    scratch.write("data/test.txt", "Ann: Where is the park?\nBo: Near here.\n");
+    let ran = scratch.run(&["train", "scratch-tagger", "--data", "data", "--epochs", "1"], "");
+    for part in
+        ["validation dialogues", r#"tagger="actwise/tagger.safetensors""#, r#"predictor="none""#]
+    {
+        assert!(ran.stdout().contains(part), "{}", ran.stdout());
+    }
+}
+
+#[test]
 fn a_run_that_is_stopped_and_resumed_keeps_the_same_model() {
     let scratch = with_table(|_| true);
     for kind in ["judge", "minilm", "smollm"] {

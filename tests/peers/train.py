@@ -1,17 +1,15 @@
 """Times actwise's training beside a plain PyTorch loop, and prints a JSON line for each case.
 
-Usage, through `make bench-train`: train.py ACTWISE DAILYDIALOG_FOLDER
+Usage, through `make bench-train`: train.py ACTWISE DAILYDIALOG_FOLDER [cpu|gpu]
 """
 
 import json
 import math
-import random
 import re
 import subprocess
 import sys
 import tempfile
 import time
-import zipfile
 from pathlib import Path
 
 import torch
@@ -21,9 +19,8 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-DECODER = "HuggingFaceTB/SmolLM2-135M"
-ACTS = ["inform", "question", "directive", "commissive"]
+from common import ACTS, DECODER, ENCODER, read_split
+
 BATCH_TOKENS = 700
 RATE = 8e-4
 PEER_STEPS = 20
@@ -49,18 +46,6 @@ schedule = "constant"
 weight_decay = 0.01
 {training}
 """
-
-
-def read_split(folder, split, count):
-    with zipfile.ZipFile(folder / f"{split}.zip") as archive:
-        names = {Path(name).name: name for name in archive.namelist()}
-        texts, acts = (archive.read(names[f"dialogues_{part}{split}.txt"]).decode().splitlines() for part in ["", "act_"])
-    dialogues = []
-    for text, numbers in random.Random(1).sample(list(zip(texts, acts)), count):
-        text = re.sub(r" ([.,?!])", r"\1", text.replace(" ’ ", "'")).encode("ascii", "ignore").decode()
-        turns = zip(text.split("__eou__"), numbers.split(), "AB" * len(numbers))
-        dialogues.append([{"speaker": who, "text": " ".join(said.split()), "act": ACTS[int(n) - 1]} for said, n, who in turns])
-    return dialogues
 
 
 class Tagger(nn.Module):
@@ -166,6 +151,8 @@ def main():
             Path(folder, f"{split}.jsonl").write_text("".join(json.dumps({"turns": turns}) + "\n" for turns in dialogues))
         gpus = ["cuda"] if torch.cuda.is_available() else ["mps"] if torch.backends.mps.is_available() else []
         for ours, theirs in [("cpu", "cpu"), *(("gpu", gpu) for gpu in gpus)]:
+            if sys.argv[3:] not in ([], [ours]):
+                continue
             torch.manual_seed(1)
 
             def report(case, **figures):
@@ -178,8 +165,11 @@ def main():
                 ("smollm-tokens-a-second", generator, DECODER, LLAMA, PEER_STEPS // 2),
             ]:
                 positions, peer_seconds = run_peer(peer, train, PEER_STEPS)
-                *_, (_, tokens, seconds) = run_ours(program, folder, ours, base, model, "validations_per_epoch = 1\nvalidation_dialogues = 8", steps)
-                report(case, ours=tokens / seconds, theirs=positions / peer_seconds)
+                # On a GPU, the steps up to the first validation compile shaders, and are left out.
+                often, steps = (1, steps) if ours == "cpu" else (5, 2 * PEER_STEPS)
+                marks = [*run_ours(program, folder, ours, base, model, f"validations_per_epoch = {often}\nvalidation_dialogues = 8", steps)]
+                (_, tokens_before, before), (_, tokens, seconds) = marks[0] if ours == "gpu" else (0, 0, 0), marks[-1]
+                report(case, ours=(tokens - tokens_before) / (seconds - before), theirs=positions / peer_seconds)
 
             goal = generator.eval().perplexity(validation)
             training = "output_tokens = 4096\nvalidations_per_epoch = 22"

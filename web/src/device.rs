@@ -2,6 +2,7 @@
 //! WebGPU build.
 
 use burn::tensor::Device;
+use model_core::{Engine, Model, ReplyOptions, Role, Turn};
 
 use crate::failure::Failure;
 
@@ -18,4 +19,35 @@ pub async fn open() -> Result<Device, Failure> {
         crate::failure::report_fatal(&format!("the GPU device was lost: {message}"));
     });
     Ok(device)
+}
+
+/// Has `model` do each of its jobs once. On a GPU, that compiles its shaders.
+pub async fn warm(model: &Model) -> Result<(), Failure> {
+    let turns = [Turn::new("A", "Hello.", None), Turn::new("B", "Are you free on Friday?", None)];
+    if model.is(Role::Tagger) {
+        model.tag(&[&turns]).await?;
+    }
+    if model.is(Role::Predictor) {
+        model.predict(&[&turns]).await?;
+    }
+    if model.is(Role::Generator) {
+        let mut engine = Engine::default();
+        engine.add_as(&[Role::Generator], model.clone())?;
+        let acts = model.card.acts.names().into_iter().take(4).collect();
+        engine
+            .reply(&[turns], &ReplyOptions { acts, tokens: Some(2), ..Default::default() })
+            .await?;
+    }
+    Ok(())
+}
+
+/// `model`, which is on the CPU, or its copy on `gpu` if that is faster. Also says which.
+pub async fn faster(model: Model, gpu: &Device) -> Result<(Model, bool), Failure> {
+    let time = async |model: &Model| {
+        warm(model).await?;
+        let start = js_sys::Date::now();
+        warm(model).await.map(|()| js_sys::Date::now() - start)
+    };
+    let copy = model.on(gpu);
+    Ok(if time(&copy).await? < time(&model).await? { (copy, true) } else { (model, false) })
 }

@@ -3,6 +3,7 @@
 import { ActwiseChat } from "./elements/chat.js";
 import { ActwiseSuggest } from "./elements/suggest.js";
 
+export { webgpuObstacle } from "./adapter.js";
 export type { ActwiseEvents } from "./elements/events.js";
 export type { Labels } from "./elements/labels.js";
 export { type Engine, load } from "./engine.js";

@@ -1,7 +1,7 @@
 /** Deciding whether WebGPU can be used, before its larger build is fetched. */
 
 /** Says why WebGPU cannot be used, or nothing if it can. */
-export async function webgpuObstacle(allowSoftware: boolean): Promise<string | undefined> {
+export async function webgpuObstacle(allowSoftware = false): Promise<string | undefined> {
   // The same request that the engine makes, so that both see the same adapter.
   const gpu: GPU | undefined = navigator.gpu;
   if (!gpu) return "this browser has no WebGPU";

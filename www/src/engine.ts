@@ -2,7 +2,7 @@
 
 import { webgpuObstacle } from "./adapter.js";
 import { type Assets, absolute, assetsIn } from "./assets.js";
-import { Host } from "./host.js";
+import { type Builds, Host } from "./host.js";
 import type { Calls, Question } from "./protocol.js";
 import type { Listener } from "./shared.js";
 import {
@@ -27,12 +27,15 @@ declare const DEFAULT_ACTS: string[];
 /** The most characters in `startsWith`, or in a turn written in an element. */
 export const MAX_TEXT = 10_000;
 
+const CPU_IS_FASTER = "the CPU is faster for the models in use";
+
 /** Once WebGPU has failed on a page, no later engine tries it. */
 let gpuFailure: string | undefined;
 
 /** An engine's stay in one worker. */
 interface Session {
   host: Host;
+  builds: Builds;
   backend: Backend;
   /** Why WebGPU is not in use, if it was wanted. */
   reason: string | undefined;
@@ -55,7 +58,7 @@ export async function load(options: LoadOptions = {}): Promise<Engine> {
       ? undefined
       : (gpuFailure ?? (await unlessAborted(webgpuObstacle(backend === "webgpu"), signal)));
   signal?.throwIfAborted();
-  return Engine.open(backend === "cpu" || reason ? "cpu" : "webgpu", reason, options);
+  return Engine.open(reason ? "cpu" : backend === "auto" ? "both" : backend, reason, options);
 }
 
 export type { Engine };
@@ -65,13 +68,14 @@ class Engine {
   readonly #assets: Assets;
   readonly #urls: { tagger: string; predictor: string | null; generator: string | null };
   readonly #onGenerator = this.#listener("generator");
+  readonly #onEngine: Listener = (progress) => this.#options.onEngineProgress?.(progress);
   #session: Session;
   #acts: Act[] = [];
   #reach = 0;
 
   /** @internal */
-  static async open(backend: Backend, reason: string | undefined, options: LoadOptions) {
-    const engine = new Engine(backend, reason, options);
+  static async open(builds: Builds, reason: string | undefined, options: LoadOptions) {
+    const engine = new Engine(builds, reason, options);
     try {
       await engine.#run(async () => {}, options.signal);
       return engine;
@@ -81,7 +85,7 @@ class Engine {
     }
   }
 
-  private constructor(backend: Backend, reason: string | undefined, options: LoadOptions) {
+  private constructor(builds: Builds, reason: string | undefined, options: LoadOptions) {
     this.#options = options;
     this.#assets = assetsIn(options.assets);
     const { reader, generator: writer } = this.#assets;
@@ -91,10 +95,10 @@ class Engine {
       predictor: predictor === null ? null : absolute(predictor || reader),
       generator: generator === null ? null : absolute(generator || writer),
     };
-    this.#session = this.#join(backend, reason);
+    this.#session = this.#join(builds, reason);
   }
 
-  /** Where the models run now. It becomes `cpu` if the GPU fails. */
+  /** `webgpu` while any of its models runs there. It becomes `cpu` if the GPU fails. */
   get backend(): Backend {
     return this.#session.backend;
   }
@@ -134,10 +138,10 @@ class Engine {
     if ((settings.startsWith?.length ?? 0) > MAX_TEXT) {
       throw new ActwiseError("input", `startsWith is longer than ${MAX_TEXT} characters`);
     }
-    const input = { ...this.#question(turns, "tagger", "generator"), settings: toJson(settings) };
+    const input = { ...this.#question(turns, "tagger"), settings: toJson(settings) };
     return this.#run(async (session, stop) => {
-      await this.#holdGenerator(session, session.life.signal);
-      return session.host.connection.call("reply", input, stop, onText);
+      const generator = await this.#holdGenerator(session, session.life.signal);
+      return session.host.connection.call("reply", { ...input, generator }, stop, onText);
     }, signal);
   }
 
@@ -149,9 +153,9 @@ class Engine {
     await this.#run(async (session, stop) => {
       const done = new AbortController();
       try {
-        await this.#holdGenerator(session, AbortSignal.any([stop, done.signal]));
-        const cast = this.#cast("tagger", "generator");
-        await session.host.connection.call("check", { cast }, stop);
+        const generator = await this.#holdGenerator(session, AbortSignal.any([stop, done.signal]));
+        const cast = this.#cast("tagger");
+        await session.host.connection.call("checkGenerator", { cast, generator }, stop);
         await this.#holdGenerator(session, session.life.signal);
       } finally {
         done.abort();
@@ -164,29 +168,31 @@ class Engine {
     this.#session.life.abort(new ActwiseError("disposed", "the engine was disposed of"));
   }
 
-  #join(backend: Backend, reason: string | undefined): Session {
-    const [host, life] = [Host.for(backend, this.#assets), new AbortController()];
+  #join(builds: Builds, reason: string | undefined): Session {
+    const [host, life] = [Host.for(builds, this.#assets), new AbortController()];
     const { tagger, predictor } = this.#urls;
     const hold = (url: string, role: Role) =>
       host.model(url).hold(life.signal, this.#listener(role));
     const ready = Promise.all([
-      host.runtime.hold(life.signal, (progress) => this.#options.onEngineProgress?.(progress)),
+      host.runtime.hold(life.signal, this.#onEngine),
       hold(tagger, tagger === predictor ? "predictor" : "tagger"),
       predictor && hold(predictor, "predictor"),
-    ]).then(async ([, acts]) => {
+    ]).then(async ([, { acts }]) => {
       const cast = this.#cast("tagger", "predictor");
       this.#reach = await host.connection.call("check", { cast }, life.signal);
       // A move to the CPU leaves them as they were.
       if (this.#acts.length === 0) this.#acts = acts;
     });
-    return { host, backend, reason, life, ready };
+    if (builds !== "both") return { host, builds, backend: builds, reason, life, ready };
+    return { host, builds, backend: "cpu", reason: CPU_IS_FASTER, life, ready };
   }
 
   #listener(model: Role): Listener {
     return (progress) => this.#options.onProgress?.({ model, ...progress });
   }
 
-  async #holdGenerator({ host }: Session, until: AbortSignal): Promise<void> {
+  /** Returns its address. */
+  async #holdGenerator(session: Session, until: AbortSignal): Promise<string> {
     const url = this.#urls.generator;
     if (!url) throw new ActwiseError("model", "no generator is loaded");
     const names = (acts: string[]) => `${acts.map((act) => act.toLowerCase()).sort()}`;
@@ -196,7 +202,13 @@ class Engine {
         throw new ActwiseError("model", "the default generator has other acts; name your own");
       }
     }
-    await host.model(url).hold(until, this.#onGenerator);
+    const [{ host }, race] = [session, session.builds === "both"];
+    const [, { gpu }] = await Promise.all([
+      race && host.second().hold(until, this.#onEngine),
+      host.model(url, race).hold(until, this.#onGenerator),
+    ]);
+    if (gpu) [session.backend, session.reason] = ["webgpu", undefined];
+    return url;
   }
 
   #cast(...roles: Role[]): string {
@@ -231,7 +243,7 @@ class Engine {
       return await unlessAborted(started, stop);
     } catch (error) {
       const broken = error instanceof ActwiseError && error.code === "device";
-      if (session.backend === "cpu" || !broken) throw error;
+      if (session.builds === "cpu" || !broken) throw error;
       if (!session.life.signal.aborted) {
         gpuFailure = `WebGPU failed: ${error.message}`;
         session.host.connection.close(error);

@@ -45,7 +45,7 @@ export interface Attended {
 export interface Reply {
   act: string;
   text: string;
-  /** Whether the tagger finds the act in it. Absent while the reply is being written. */
+  /** Whether the tagger finds the act in it. Absent until the reply is settled. */
   accepted?: boolean;
   /** The turn that it answers is mostly outside the model's vocabulary, so it is not accepted. */
   unfamiliar?: true;
@@ -76,13 +76,13 @@ export interface Models {
 }
 
 export interface LoadOptions {
-  /** `auto` takes WebGPU on a real adapter only; `webgpu` takes a software adapter too. */
+  /** `auto` takes the faster for each model, but never a software adapter; `webgpu` does. */
   backend?: Backend | "auto" | undefined;
   models?: Models | undefined;
   /** The folder that holds `worker.js`, `wasm/` and `models/`, if not the script's own. */
   assets?: string | URL | undefined;
   onProgress?: ((progress: Progress) => void) | undefined;
-  /** Like `onProgress`, for the WebAssembly file. */
+  /** Like `onProgress`, for each WebAssembly file. */
   onEngineProgress?: ((progress: Transfer) => void) | undefined;
   signal?: AbortSignal | undefined;
 }
@@ -105,6 +105,8 @@ export interface ReplySettings {
   seed?: number;
   /** For a generator that was trained with emotions. */
   emotion?: string;
+  /** For timing: each reply gets exactly this many tokens, up to 40, and is not judged. */
+  tokens?: number;
 }
 
 export interface CallOptions {
@@ -112,7 +114,7 @@ export interface CallOptions {
 }
 
 export interface ReplyOptions extends ReplySettings, CallOptions {
-  /** Gets a reply's whole text each time it changes; reranking and beam search may replace it. */
+  /** Gets a whole reply each time it changes. Until it has `accepted`, another may replace it. */
   onText?: (reply: Reply) => void;
 }
 

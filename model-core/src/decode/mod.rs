@@ -1,21 +1,23 @@
 //! The one decoding loop: greedy, sampling, beam search and candidates to rerank, over any
 //! generator.
 
-mod choose;
 mod guidance;
 pub(crate) mod rerank;
 mod wording;
 
+use std::sync::Arc;
+
+use burn::prelude::*;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use serde::Deserialize;
 
-use crate::model::read;
 use crate::models::{Decoder, Tokenised};
-use crate::ops::log_sum_exp;
-use crate::text::{Token, Tokeniser};
+use crate::ops::shortlist::{Ask, Offer, Pick, draw, shortlist};
+use crate::text::Token;
 use crate::{Error, Model, Result, Role, Turn};
 use guidance::Evidence;
+pub use wording::Lexicon;
 use wording::Wording;
 
 /// A reply that has not ended after this many tokens is cut at its last full sentence.
@@ -48,6 +50,8 @@ pub struct Settings {
     pub candidates: usize,
     /// Whether to keep slurs and obscenity out.
     pub filter: bool,
+    /// For timing: exactly how many tokens each reply gets.
+    pub tokens: Option<usize>,
 }
 
 impl Default for Settings {
@@ -61,6 +65,7 @@ impl Default for Settings {
             emotion: None,
             candidates: 6,
             filter: true,
+            tokens: None,
         }
     }
 }
@@ -149,7 +154,7 @@ impl Model {
         Replies::new(
             generator.begin(histories, &rows, &emotions, &self.cache),
             cues.len(),
-            &self.card.tokeniser,
+            self.cache.lexicon.get_or_init(|| Lexicon::new(&self.card.tokeniser).into()),
             keys,
             settings,
         )
@@ -166,7 +171,7 @@ impl Replies {
     pub fn new(
         decoder: Box<dyn Decoder>,
         stride: usize,
-        tokeniser: &Tokeniser,
+        lexicon: &Arc<Lexicon>,
         keys: impl Iterator<Item = u64>,
         settings: &Settings,
     ) -> Result<Self> {
@@ -178,6 +183,9 @@ impl Replies {
         }
         if !(1..=32).contains(&settings.candidates) {
             return Err(Error::Setting("candidates must be from 1 to 32".into()));
+        }
+        if settings.tokens.is_some_and(|tokens| !(1..=MAX_REPLY_WORDS).contains(&tokens)) {
+            return Err(Error::Setting(format!("tokens must be from 1 to {MAX_REPLY_WORDS}")));
         }
         let search = |(reply, key)| Search {
             live: vec![Hypothesis {
@@ -193,7 +201,7 @@ impl Replies {
             decoder,
             stride,
             settings: settings.clone(),
-            wording: Wording::new(tokeniser, &settings.starts_with, settings.filter),
+            wording: Wording::new(lexicon, &settings.starts_with, settings.filter),
             searches: keys.enumerate().map(search).collect(),
             steps: 0,
         })
@@ -216,11 +224,9 @@ impl Replies {
         if let Some(token) = forced {
             self.searches.iter_mut().for_each(|search| search.live[0].tokens.push(token));
         } else {
-            let mut logits = read(logits).await?;
-            let size = logits.len() / moves.len();
-            let mut rows: Vec<_> = logits.chunks_mut(size).collect();
+            let mut offers = self.offers(logits).await?.into_iter();
             let mut searches = std::mem::take(&mut self.searches);
-            searches.iter_mut().for_each(|search| self.advance(search, &mut rows));
+            searches.iter_mut().for_each(|search| self.advance(search, &mut offers));
             self.searches = searches;
         }
         Ok(self.searches.iter().any(|search| !search.live.is_empty()))
@@ -242,6 +248,11 @@ impl Replies {
         self.searches.iter().map(text).collect()
     }
 
+    /// How many replies have ended, up to the first that has not.
+    pub fn ended(&self) -> usize {
+        self.searches.iter().take_while(|search| search.live.is_empty()).count()
+    }
+
     /// For each reply, the hypotheses that have ended.
     pub fn candidates(&self) -> Vec<Vec<Candidate>> {
         let candidate = |(_, ended): &(usize, Hypothesis)| Candidate {
@@ -252,20 +263,68 @@ impl Replies {
         self.searches.iter().map(|search| search.ended.iter().map(candidate).collect()).collect()
     }
 
-    fn advance(&self, search: &mut Search, rows: &mut [&mut [f32]]) {
-        let written = self.steps - self.wording.opening().len();
-        let width = match self.settings.method {
+    /// The tokens chosen so far, with this step's.
+    fn written(&self) -> usize {
+        self.steps - self.wording.opening().len()
+    }
+
+    /// How many ways each hypothesis may branch at this step.
+    fn width(&self) -> usize {
+        match self.settings.method {
             Method::Beam => BEAM_WIDTH,
             // Candidates part at the first word that is theirs to choose.
-            Method::Rerank if written == 1 + usize::from(self.wording.is_mid_word()) => {
+            Method::Rerank if self.written() == 1 + usize::from(self.wording.is_mid_word()) => {
                 self.settings.candidates
             }
             _ => 1,
+        }
+    }
+
+    /// Plain sampling draws from the whole vocabulary. All else chooses among the likeliest.
+    fn draws(&self) -> bool {
+        self.settings.method == Method::Sample && self.stride == 1
+    }
+
+    /// The tokens to choose from, for each live hypothesis.
+    async fn offers(&mut self, logits: Tensor<2>) -> Result<Vec<Vec<Offer>>> {
+        let draws = self.draws();
+        let pick = match draws {
+            true => Pick::Draw { temperature: self.settings.temperature },
+            false => Pick::Best(guidance::PLAUSIBLE_WORDS.max(self.width())),
         };
+        let (wording, mut asks, mut askers) = (&self.wording, Vec::new(), Vec::new());
+        for (n, search) in self.searches.iter_mut().enumerate() {
+            for parent in &search.live {
+                let mut excluded = wording.repeats(&parent.tokens);
+                excluded.extend(self.settings.tokens.map(|_| wording.end));
+                let point = if draws { search.rng.random() } else { 0.0 };
+                asks.push(Ask { row: parent.row, excluded, point });
+                askers.push(n);
+            }
+        }
+        let mask = wording.mask(self.steps - 1);
+        let mut offers = shortlist(logits.clone(), mask, &asks, pick, self.stride).await?;
+        for ((offers, ask), n) in offers.iter_mut().zip(&mut asks).zip(askers).filter(|_| draws) {
+            let Search { live, rng, .. } = &mut self.searches[n];
+            // A word that the filter refuses is drawn again.
+            while let Some(refused) =
+                offers.pop_if(|offer| !wording.allows(&live[0].tokens, offer.token))
+            {
+                ask.excluded.push(refused.token);
+                ask.point = rng.random();
+                *offers = shortlist(logits.clone(), mask, std::slice::from_ref(ask), pick, 1)
+                    .await?
+                    .remove(0);
+            }
+        }
+        Ok(offers)
+    }
+
+    fn advance(&self, search: &mut Search, offers: &mut impl Iterator<Item = Vec<Offer>>) {
+        let (written, width) = (self.written(), self.width());
         let mut children = Vec::new();
-        for parent in std::mem::take(&mut search.live) {
-            let rows = &mut rows[parent.row..][..self.stride];
-            children.extend(self.children(&parent, rows, width, &mut search.rng));
+        for (parent, offers) in std::mem::take(&mut search.live).iter().zip(offers) {
+            children.extend(self.children(parent, &offers, width, &mut search.rng));
         }
         if self.settings.method == Method::Beam {
             children.sort_by(|a, b| b.score.total_cmp(&a.score));
@@ -275,61 +334,60 @@ impl Replies {
 
         for mut child in children {
             if child.tokens.pop_if(|token| *token == self.wording.end).is_none() {
-                if written < MAX_REPLY_WORDS {
+                if written < self.settings.tokens.unwrap_or(MAX_REPLY_WORDS) {
                     search.live.push(child);
                     continue;
                 }
-                self.wording.cut_to_sentence(&mut child.tokens);
+                if self.settings.tokens.is_none() {
+                    self.wording.cut_to_sentence(&mut child.tokens);
+                }
             }
             search.ended.push((written, child));
         }
     }
 
-    /// Up to `width` ways to carry `parent` on, given the logits in its `rows`.
+    /// Up to `width` ways to carry `parent` on.
     fn children(
         &self,
         parent: &Hypothesis,
-        rows: &mut [&mut [f32]],
+        offers: &[Offer],
         width: usize,
         rng: &mut Xoshiro256PlusPlus,
     ) -> Vec<Hypothesis> {
-        let log_sums: Vec<_> = rows.iter().map(|row| log_sum_exp(row)).collect();
-        self.wording.restrict(&parent.tokens, rows[0]);
-        let log_probability = |row: usize, token: Token| rows[row][token as usize] - log_sums[row];
-        let evidence = |token| parent.evidence.and(|row| log_probability(row, token));
-
-        let method = self.settings.method;
-        let all = (0..).zip(rows[0].iter().copied());
-        let mut options = match method {
-            Method::Sample if self.stride == 1 => all.collect(),
-            _ => choose::top(all, guidance::PLAUSIBLE_WORDS.max(width)),
-        };
+        let evidence = |offer: &Offer| parent.evidence.and(|row| offer.log_probabilities[row]);
         let before = parent.evidence.log_posterior();
-        for (token, score) in &mut options {
-            *score -= log_sums[0];
-            if self.stride > 1 {
-                *score += self.settings.guidance * (evidence(*token).log_posterior() - before);
+        let score = |offer: &Offer| match self.stride {
+            1 => offer.log_probabilities[0],
+            _ => {
+                offer.log_probabilities[0]
+                    + self.settings.guidance * (evidence(offer).log_posterior() - before)
             }
-        }
+        };
+        let mut options: Vec<_> = offers.iter().map(|offer| (offer, score(offer))).collect();
         let mut chosen = Vec::new();
         while chosen.len() < width {
-            let next = match method {
-                Method::Greedy | Method::Beam => choose::best(&options),
+            let takes_best = match self.settings.method {
+                Method::Greedy | Method::Beam => true,
                 // The first candidate opens with the likeliest word.
-                Method::Rerank if width > 1 && chosen.is_empty() => choose::best(&options),
-                Method::Sample | Method::Rerank => {
-                    choose::sample(&options, self.settings.temperature, rng)
+                Method::Rerank => width > 1 && chosen.is_empty(),
+                // The one on offer has been drawn already.
+                Method::Sample => self.draws(),
+            };
+            let next = match takes_best {
+                true => {
+                    (0..options.len()).rev().max_by(|&a, &b| options[a].1.total_cmp(&options[b].1))
                 }
+                false => draw(&options, self.settings.temperature, rng.random()),
             };
             let Some(option) = next.map(|at| options.remove(at)) else { break };
-            if self.wording.allows(&parent.tokens, option.0) {
+            if self.wording.allows(&parent.tokens, option.0.token) {
                 chosen.push(option);
             }
         }
-        let child = |(token, score): (Token, f32)| Hypothesis {
-            tokens: [&parent.tokens[..], &[token]].concat(),
+        let child = |(offer, score): (&Offer, f32)| Hypothesis {
+            tokens: [&parent.tokens[..], &[offer.token]].concat(),
             score: parent.score + score,
-            evidence: evidence(token),
+            evidence: evidence(offer),
             row: parent.row,
         };
         chosen.into_iter().map(child).collect()

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::Candidate;
 use crate::text::{is_punctuation, split_words};
 
@@ -15,7 +17,7 @@ const FAULT: f32 = 1000.0;
 const SAME: f32 = 0.7;
 
 /// What the tagger makes of a candidate.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Deserialize, Serialize)]
 pub struct Verdict {
     /// Of the requested act.
     pub probability: f32,

@@ -1,35 +1,53 @@
 //! Which tokens a reply may hold, and how it reads.
 
+use std::sync::Arc;
+
+use crate::ops::shortlist::Mask;
 use crate::text::{Token, Tokeniser, is_obscene, is_punctuation, split_words};
 
-pub struct Wording {
+/// What a tokeniser's tokens are good for. It takes a pass over all of them, so a model keeps it.
+pub struct Lexicon {
     tokeniser: Tokeniser,
+    /// The tokens that a reply may hold, and the end of the turn.
+    writable: Mask,
+    /// Those of them that may open it: no punctuation, no space, and not the end.
+    words: Mask,
+}
+
+impl Lexicon {
+    pub fn new(tokeniser: &Tokeniser) -> Self {
+        let ([_, end], all) = (tokeniser.marks(), 0..tokeniser.size() as Token);
+        let writable: Mask =
+            all.clone().map(|token| token == end || tokeniser.is_writable(token)).collect();
+        let is_word = |text: &str| !is_punctuation(text) && !text.starts_with(' ');
+        let words = all
+            .map(|token| token != end && writable.allows(token) && is_word(tokeniser.text(token)));
+        Self { tokeniser: tokeniser.clone(), words: words.collect(), writable }
+    }
+}
+
+pub struct Wording {
+    lexicon: Arc<Lexicon>,
     pub start: Token,
     pub end: Token,
     filter: bool,
-    /// The tokens that no reply holds.
-    banned: Vec<Token>,
-    /// What cannot open a reply: punctuation, a space, and the end of the turn.
-    not_words: Vec<Token>,
     /// What the user has begun to write.
     text: String,
     /// The tokens of all of it that is finished.
     opening: Vec<Token>,
     /// How many characters of the next token are typed already, and the tokens that it could be.
-    unfinished: Option<(usize, Vec<Token>)>,
+    unfinished: Option<(usize, Mask)>,
 }
 
 impl Wording {
-    pub fn new(tokeniser: &Tokeniser, text: &str, filter: bool) -> Self {
+    pub fn new(lexicon: &Arc<Lexicon>, text: &str, filter: bool) -> Self {
+        let tokeniser = &lexicon.tokeniser;
         let [start, end] = tokeniser.marks();
-        let not_word = |text: &str| is_punctuation(text) || text.starts_with(' ');
         let mut wording = Self {
-            tokeniser: tokeniser.clone(),
+            lexicon: lexicon.clone(),
             start,
             end,
             filter,
-            banned: tokens(tokeniser, |token| token != end && !tokeniser.is_writable(token)),
-            not_words: tokens(tokeniser, |token| token == end || not_word(tokeniser.text(token))),
             text: text.into(),
             opening: tokeniser.encode(text),
             unfinished: None,
@@ -37,7 +55,7 @@ impl Wording {
         // A word that nothing finishes is taken as finished.
         for (opening, begun) in wording.ways_to_split() {
             let letters = begun.chars().count();
-            let finishes = tokens(tokeniser, |token| {
+            let finishes = (0..tokeniser.size() as Token).map(|token| {
                 let found = tokeniser.text(token);
                 let continues = match tokeniser {
                     Tokeniser::Words(_) => found.to_lowercase().starts_with(&begun),
@@ -49,8 +67,10 @@ impl Wording {
                 let added = || found.chars().skip(letters).collect::<String>();
                 continues && tokeniser.is_writable(token) && wording.is_clean(&added())
             });
-            if !finishes.is_empty() {
-                (wording.opening, wording.unfinished) = (opening, Some((letters, finishes)));
+            let finishes: Vec<_> = finishes.collect();
+            if finishes.contains(&true) {
+                wording.opening = opening;
+                wording.unfinished = Some((letters, finishes.into_iter().collect()));
                 break;
             }
         }
@@ -59,7 +79,7 @@ impl Wording {
 
     /// The user's text as finished tokens and the beginning of one more, longest beginning first.
     fn ways_to_split(&self) -> Vec<(Vec<Token>, String)> {
-        let Self { tokeniser, text, opening, .. } = self;
+        let (Self { text, opening, .. }, tokeniser) = (self, &self.lexicon.tokeniser);
         if let Tokeniser::Words(_) = tokeniser {
             let before =
                 text.trim_end_matches(|c: char| c.is_alphanumeric() || matches!(c, '\'' | '’'));
@@ -92,28 +112,25 @@ impl Wording {
         self.unfinished.as_ref().is_some_and(|_| !self.text.ends_with(char::is_whitespace))
     }
 
-    /// Rules out the tokens that may not follow `tokens`.
-    pub fn restrict(&self, tokens: &[Token], logits: &mut [f32]) {
-        // A checkpoint may have spare rows.
-        logits[self.tokeniser.size()..].fill(f32::NEG_INFINITY);
-        if let Some((_, finishes)) = &self.unfinished
-            && tokens.len() == self.opening.len()
-        {
-            let kept: Vec<_> = finishes.iter().map(|&token| logits[token as usize]).collect();
-            logits.fill(f32::NEG_INFINITY);
-            finishes.iter().zip(kept).for_each(|(&token, logit)| logits[token as usize] = logit);
-            return;
+    /// The tokens that may follow `count` others.
+    pub fn mask(&self, count: usize) -> &Mask {
+        let is_first = count == self.opening.len();
+        match &self.unfinished {
+            Some((_, finishes)) if is_first => finishes,
+            // A word must open the reply, and follow a space that the user has typed.
+            _ if count == 0 || (is_first && self.text.ends_with(char::is_whitespace)) => {
+                &self.lexicon.words
+            }
+            _ => &self.lexicon.writable,
         }
-        // A word must open the reply, and follow a space that the user has typed.
-        let after_space =
-            tokens.len() == self.opening.len() && self.text.ends_with(char::is_whitespace);
-        let not_words = self.not_words.iter().filter(|_| tokens.is_empty() || after_space);
-        // Small models fall into loops; no three tokens come twice.
-        let repeats =
-            tokens.windows(3).filter(|seen| tokens.ends_with(&seen[..2])).map(|seen| &seen[2]);
-        for &token in self.banned.iter().chain(not_words).chain(repeats) {
-            logits[token as usize] = f32::NEG_INFINITY;
-        }
+    }
+
+    /// Those that may not follow `tokens` after all. Small models fall into loops, so no three
+    /// tokens come twice, unless the user has begun the third.
+    pub fn repeats(&self, tokens: &[Token]) -> Vec<Token> {
+        let is_begun = self.unfinished.is_some() && tokens.len() == self.opening.len();
+        let again = tokens.windows(3).filter(|seen| !is_begun && tokens.ends_with(&seen[..2]));
+        again.map(|seen| seen[2]).collect()
     }
 
     /// Whether `next` may follow `tokens`, as far as the filter goes.
@@ -132,7 +149,7 @@ impl Wording {
 
     pub fn cut_to_sentence(&self, tokens: &mut Vec<Token>) {
         let stop = tokens.iter().rposition(|&token| {
-            matches!(self.tokeniser.text(token), "." | "?" | "!" | "。" | "।" | "؟")
+            matches!(self.lexicon.tokeniser.text(token), "." | "?" | "!" | "。" | "।" | "؟")
         });
         if let Some(stop) = stop.filter(|&stop| stop >= self.opening.len()) {
             tokens.truncate(stop + 1);
@@ -145,14 +162,13 @@ impl Wording {
         let mut rest = tokens.iter().skip(self.opening.len());
         if let Some((letters, _)) = self.unfinished {
             text.extend(
-                rest.next().map_or("", |&token| self.tokeniser.text(token)).chars().skip(letters),
+                rest.next()
+                    .map_or("", |&token| self.lexicon.tokeniser.text(token))
+                    .chars()
+                    .skip(letters),
             );
         }
-        rest.for_each(|&token| self.tokeniser.push(&mut text, token));
+        rest.for_each(|&token| self.lexicon.tokeniser.push(&mut text, token));
         text
     }
-}
-
-fn tokens(tokeniser: &Tokeniser, keep: impl Fn(Token) -> bool) -> Vec<Token> {
-    (0..tokeniser.size() as Token).filter(|&token| keep(token)).collect()
 }

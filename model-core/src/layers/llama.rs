@@ -5,9 +5,9 @@ use burn::module::Param;
 use burn::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Matrix, Norm, Storage, indices, random, zeros};
+use super::{Growing, Matrix, Norm, Storage, indices, random, zeros};
 use crate::Result;
-use crate::ops::{Rotation, Visible, attention, swiglu};
+use crate::ops::{Rotation, Terms, Visible, attention, swiglu};
 use crate::pretrained::{Import, check_checkpoint};
 
 /// What matters in a checkpoint's `config.json`.
@@ -60,9 +60,9 @@ struct LowRank {
 }
 
 impl LowRank {
-    fn beside(&self, matrix: &Matrix, x: Tensor<2>) -> Tensor<2> {
-        let change = x.clone().matmul(self.narrow.val().transpose()).matmul(self.widen.val());
-        matrix.forward(x) + change
+    fn beside(&self, matrix: &Matrix, x: Tensor<2>, plus: Option<Tensor<2>>) -> Tensor<2> {
+        matrix
+            .forward_with(x, Terms { plus, low_rank: Some([self.narrow.val(), self.widen.val()]) })
     }
 }
 
@@ -78,7 +78,7 @@ pub struct Adapter {
 }
 
 /// For each layer, the keys and values of the rows read so far: `[rows, 2 * groups * head_size]`.
-pub type KeyCache = Vec<Tensor<2>>;
+pub type KeyCache = Vec<Growing>;
 
 /// Where some new rows stand. Keys are numbered through the cache and on through the new rows.
 pub struct Placement {
@@ -176,21 +176,18 @@ impl LlamaDecoder {
             self.turned_heads,
         );
         let (hidden, cues) = (x.dims()[1], indices(at.cues.iter().copied(), &x.device()));
-        let mut earlier = std::mem::take(cache).into_iter();
-        for (layer, adapter) in self.layers.iter().zip(adapters) {
-            let all = rotation.apply(
-                adapter.attend.beside(&layer.attend, layer.attention_norm.forward(x.clone())),
-            );
-            let mut keys = all.clone().narrow(1, hidden, all.dims()[1] - hidden);
-            if let Some(earlier) = earlier.next() {
-                keys = Tensor::cat(vec![earlier, keys], 0);
-            }
-            cache.push(keys.clone());
-            let attended = attention(all.narrow(1, 0, hidden), keys, &at.visible, self.head_size);
-            x = adapter.mix.beside(&layer.mix, attended) + x;
+        cache.resize_with(self.layers.len(), Growing::default);
+        for ((layer, adapter), keys) in self.layers.iter().zip(adapters).zip(cache) {
+            let normed = layer.attention_norm.forward(x.clone());
+            let all = rotation.apply(adapter.attend.beside(&layer.attend, normed, None));
+            keys.push(all.clone().narrow(1, hidden, all.dims()[1] - hidden));
+            let attended =
+                attention(all.narrow(1, 0, hidden), keys.buffer(), &at.visible, self.head_size);
+            x = adapter.mix.beside(&layer.mix, attended, Some(x));
             let cued =
                 layer.feed_norm.forward(x.clone()) + adapter.cues.val().select(0, cues.clone());
-            x = adapter.down.beside(&layer.down, swiglu(adapter.up.beside(&layer.up, cued))) + x;
+            let inner = swiglu(adapter.up.beside(&layer.up, cued, None));
+            x = adapter.down.beside(&layer.down, inner, Some(x));
         }
         self.norm.forward(x)
     }

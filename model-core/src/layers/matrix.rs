@@ -1,12 +1,12 @@
 //! A matrix that a model file may hold quantised.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use burn::module::{Initializer, Param};
 use burn::prelude::*;
 
-use super::{floats, select_rows};
-use crate::ops::{Quantised, linear, quantised_linear};
+use super::select_rows;
+use crate::ops::{Frozen, Quantised, Terms, linear};
 
 /// Tokenisers number their pieces from the commonest down; this many count as common.
 const COMMON_ROWS: usize = 16_384;
@@ -49,16 +49,7 @@ pub struct Matrix {
 #[derive(Debug)]
 pub(crate) struct Stored {
     pub name: String,
-    pub values: Arc<Quantised>,
-    device: Device,
-    /// A GPU computes with floats.
-    expanded: OnceLock<Tensor<2>>,
-}
-
-impl Stored {
-    fn rows(&self, rows: impl IntoIterator<Item = usize>) -> Tensor<2> {
-        floats(self.values.rows(rows), self.values.shape()[1], &self.device)
-    }
+    pub frozen: Frozen,
 }
 
 impl Matrix {
@@ -76,35 +67,38 @@ impl Matrix {
 
     pub(crate) fn set_quantised(&mut self, name: String, values: Quantised) {
         let device = self.weight.take().expect("quantised once").lazy_device();
-        let stored = Stored { name, values: Arc::new(values), device, expanded: OnceLock::new() };
-        self.quantised = Some(Arc::new(stored));
+        self.quantised =
+            Some(Arc::new(Stored { name, frozen: Frozen::new(values.into(), device) }));
     }
 
-    fn dense(&self) -> Tensor<2> {
-        match &self.quantised {
-            Some(stored) => {
-                stored.expanded.get_or_init(|| stored.rows(0..stored.values.shape()[0])).clone()
-            }
-            None => self.weight.as_ref().expect("dense unless quantised").val(),
+    /// Burn moves only the floats.
+    pub(crate) fn move_quantised(&mut self, device: &Device) {
+        if let Some(stored) = &mut self.quantised {
+            let frozen = Frozen::new(stored.frozen.values.clone(), device.clone());
+            *stored = Arc::new(Stored { name: stored.name.clone(), frozen });
         }
     }
 
-    fn for_cpu(&self) -> Option<&Stored> {
-        self.quantised.as_deref().filter(|stored| stored.device.clone().inner() == Device::flex())
+    fn dense(&self) -> Tensor<2> {
+        self.weight.as_ref().expect("dense unless quantised").val()
     }
 
     /// `[rows, inputs]` → `[rows, outputs]`.
     pub fn forward(&self, x: Tensor<2>) -> Tensor<2> {
-        let bias = self.bias.as_ref().map(Param::val);
-        match self.for_cpu() {
-            Some(stored) => quantised_linear(x, &stored.values, bias),
-            None => linear(x, self.dense(), bias),
+        self.forward_with(x, Terms { plus: self.bias.as_ref().map(Param::val), low_rank: None })
+    }
+
+    /// With `terms` in place of its bias.
+    pub fn forward_with(&self, x: Tensor<2>, terms: Terms) -> Tensor<2> {
+        match &self.quantised {
+            Some(stored) => stored.frozen.forward(x, terms),
+            None => terms.around(x, |x, bias| linear(x, self.dense(), bias)),
         }
     }
 
     pub fn rows(&self, rows: impl IntoIterator<Item = usize>) -> Tensor<2> {
-        match self.for_cpu() {
-            Some(stored) => stored.rows(rows),
+        match &self.quantised {
+            Some(stored) => stored.frozen.rows(rows),
             None => select_rows(self.dense(), rows),
         }
     }

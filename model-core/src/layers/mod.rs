@@ -2,6 +2,7 @@
 
 mod attention;
 mod bert;
+mod growing;
 mod gru;
 mod hierarchy;
 mod llama;
@@ -12,6 +13,7 @@ mod sru;
 
 pub use attention::WordAttention;
 pub use bert::{BertConfig, BertEncoder};
+pub use growing::Growing;
 pub use gru::{ContextGru, WordGru};
 pub use hierarchy::{Hierarchy, HierarchyConfig};
 pub use llama::{Adapter, KeyCache, LlamaConfig, LlamaDecoder, Placement};

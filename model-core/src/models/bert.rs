@@ -211,18 +211,24 @@ impl Tagger for Bert {
         reading.by_turn(reading.tags.clone())
     }
 
-    fn fit(&self, dialogues: &[Tokenised], cache: &Cache) -> Option<Tensor<2>> {
+    fn tag_and_fit(&self, dialogues: &[Tokenised], cache: &Cache) -> (Tensor<2>, Option<Tensor<2>>) {
         let reading = self.read(dialogues, cache);
         let lasts = super::last_turns(dialogues);
         let (distinct, which) = &reading.distinct;
         let said = unit_rows(select_rows(distinct.clone(), lasts.iter().map(|&turn| which[turn])));
-        Some((self.expected(&reading, lasts.iter().map(|turn| turn - 1)) * said).sum_dim(1))
+        let fits = (self.expected(&reading, lasts.iter().map(|turn| turn - 1)) * said).sum_dim(1);
+        (reading.by_turn(reading.tags.clone()), Some(fits))
     }
 }
 
 impl Predictor for Bert {
     fn predict(&self, dialogues: &[Tokenised], cache: &Cache) -> Tensor<2> {
         self.next(&self.read(dialogues, cache), dialogues)
+    }
+
+    fn tag_and_predict(&self, dialogues: &[Tokenised], cache: &Cache) -> Option<[Tensor<2>; 2]> {
+        let reading = self.read(dialogues, cache);
+        Some([reading.by_turn(reading.tags.clone()), self.next(&reading, dialogues)])
     }
 
     fn needs_acts(&self) -> bool {

@@ -2,12 +2,13 @@
 //! never changes an answer.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use burn::prelude::*;
 
 use super::llama::Row;
-use crate::layers::{KeyCache, select_rows};
+use crate::decode::Lexicon;
+use crate::layers::{Growing, KeyCache, select_rows};
 use crate::text::Token;
 
 /// When more turns than this have been read, all are forgotten.
@@ -18,12 +19,13 @@ pub struct Cache {
     turns: Mutex<TurnVectors>,
     /// The last history that was replied to.
     history: Mutex<(Vec<Row>, KeyCache)>,
+    pub(crate) lexicon: OnceLock<Arc<Lexicon>>,
 }
 
 #[derive(Default)]
 struct TurnVectors {
     rows: HashMap<Vec<Token>, usize>,
-    table: Option<Tensor<2>>,
+    table: Growing,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -37,15 +39,14 @@ impl Cache {
         turns: &[&[Token]],
         encode: impl FnOnce(&[&[Token]]) -> Tensor<2>,
     ) -> Tensor<2> {
-        let (found, table): (Vec<_>, _) = {
-            let known = lock(&self.turns);
-            (turns.iter().map(|&turn| known.rows.get(turn).copied()).collect(), known.table.clone())
-        };
+        let known = lock(&self.turns);
+        let found: Vec<_> = turns.iter().map(|&turn| known.rows.get(turn).copied()).collect();
         let (old, new): (Vec<_>, Vec<_>) = (0..turns.len()).partition(|&at| found[at].is_some());
         let mut parts = Vec::new();
-        if let Some(table) = table.filter(|_| !old.is_empty()) {
-            parts.push(select_rows(table, found.into_iter().flatten()));
+        if !old.is_empty() {
+            parts.push(select_rows(known.table.buffer(), found.into_iter().flatten()));
         }
+        drop(known);
         if !new.is_empty() {
             let new: Vec<_> = new.iter().map(|&at| turns[at]).collect();
             let vectors = encode(&new);
@@ -59,21 +60,21 @@ impl Cache {
 
     fn keep_turns(&self, turns: &[&[Token]], vectors: Tensor<2>) {
         let mut known = lock(&self.turns);
-        let kept = known.table.take().filter(|table| table.dims()[0] < MAX_TURNS);
-        if kept.is_none() {
-            known.rows.clear();
+        if known.table.count() >= MAX_TURNS {
+            *known = TurnVectors::default();
         }
-        let first = kept.as_ref().map_or(0, |table| table.dims()[0]);
+        let first = known.table.count();
         known.rows.extend(turns.iter().map(|turn| turn.to_vec()).zip(first..));
-        known.table = Some(Tensor::cat(kept.into_iter().chain([vectors]).collect(), 0));
+        known.table.push(vectors);
     }
 
     /// How many of the first `rows` were read last time, and their keys.
     pub(super) fn keys_of(&self, rows: &[Row]) -> (usize, KeyCache) {
         let (last, keys) = &*lock(&self.history);
         let shared = rows.iter().zip(last).take_while(|(a, b)| a == b).count();
-        let keys = keys.iter().filter(|_| shared > 0).map(|keys| keys.clone().narrow(0, 0, shared));
-        (shared, keys.collect())
+        let mut keys = keys.clone();
+        keys.iter_mut().for_each(|keys| keys.truncate(shared));
+        (shared, keys)
     }
 
     /// `keys` open with those of `rows`.

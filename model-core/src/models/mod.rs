@@ -35,10 +35,14 @@ pub trait Tagger {
     /// Logits for all turns of all dialogues: `[turns, acts]`.
     fn tag(&self, dialogues: &[Tokenised], cache: &Cache) -> Tensor<2>;
 
-    /// How well each dialogue's last turn follows the turns before it, `[dialogues, 1]`, in nats
-    /// and up to a constant. Every dialogue has two turns or more.
-    fn fit(&self, _: &[Tokenised], _: &Cache) -> Option<Tensor<2>> {
-        None
+    /// The same and, if it can say, how well each dialogue's last turn follows the turns before it:
+    /// `[dialogues, 1]`, in nats and up to a constant. Every dialogue has two turns or more.
+    fn tag_and_fit(
+        &self,
+        dialogues: &[Tokenised],
+        cache: &Cache,
+    ) -> (Tensor<2>, Option<Tensor<2>>) {
+        (self.tag(dialogues, cache), None)
     }
 }
 
@@ -46,6 +50,11 @@ pub trait Tagger {
 pub trait Predictor {
     /// Logits for all turns of all dialogues: `[turns, acts]`.
     fn predict(&self, dialogues: &[Tokenised], cache: &Cache) -> Tensor<2>;
+
+    /// The logits of the tags and then these, for a network that gets both from one reading.
+    fn tag_and_predict(&self, _: &[Tokenised], _: &Cache) -> Option<[Tensor<2>; 2]> {
+        None
+    }
 
     /// Whether it relies on being given each turn's act.
     fn needs_acts(&self) -> bool {
@@ -212,7 +221,7 @@ fn check_bits(bits: u8, embedding_bits: [u8; 2], counts: Counts, tokens: usize) 
 }
 
 /// Where each dialogue's last turn stands among the turns of all.
-fn last_turns(dialogues: &[Tokenised]) -> Vec<usize> {
+pub(crate) fn last_turns(dialogues: &[Tokenised]) -> Vec<usize> {
     let mut turns = 0;
     let last = |dialogue: &Tokenised| {
         turns += dialogue.len();

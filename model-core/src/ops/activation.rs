@@ -12,6 +12,9 @@ pub fn gelu(x: Tensor<2>) -> Tensor<2> {
     if on_cpu(&x) {
         return run(Gelu, [x]);
     }
+    if super::kernel::is_plain(&x) {
+        return activation::gelu(x);
+    }
     // Burn's own has the gradient of the tanh approximation.
     ((x.clone() * std::f32::consts::FRAC_1_SQRT_2).erf() + 1.0) * x * 0.5
 }
@@ -20,6 +23,10 @@ pub fn gelu(x: Tensor<2>) -> Tensor<2> {
 pub fn swiglu(x: Tensor<2>) -> Tensor<2> {
     if on_cpu(&x) {
         return run(Swiglu, [x]);
+    }
+    #[cfg(feature = "wgpu")]
+    if super::kernel::is_plain(&x) {
+        return super::gpu::transformer::swiglu(x);
     }
     let half = x.dims()[1] / 2;
     activation::silu(x.clone().narrow(1, 0, half)) * x.narrow(1, half, half)

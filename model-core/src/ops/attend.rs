@@ -1,12 +1,11 @@
 //! The CPU kernel of attention.
 
+use std::array::from_fn;
 use std::ops::Range;
 use std::sync::Arc;
 
-use pulp::{Simd, WithSimd};
-
 use super::kernel::Kernel;
-use super::simd::{exp, for_blocks};
+use super::simd::{add_weighted, dots, exp, for_blocks, vectorised};
 use super::view::View;
 
 const BLOCK_ROWS: usize = 64;
@@ -20,84 +19,35 @@ pub struct Attend {
     pub scale: f32,
 }
 
-/// A share of the work, generic over the machine's vectors.
-trait Job {
-    fn run<S: Simd>(self, simd: S, head_size: usize);
+/// What one row sees.
+#[derive(Default)]
+struct Seen {
+    /// Where the row of each key begins.
+    starts: Vec<usize>,
+    /// Padded to whole blocks.
+    weights: Vec<[f32; 4]>,
 }
 
-struct AtSize<J>(J, usize);
+impl Seen {
+    fn look(&mut self, ranges: &[Range<usize>], stride: usize) {
+        self.starts.clear();
+        ranges.iter().for_each(|keys| self.starts.extend(keys.clone().map(|key| key * stride)));
+        self.weights.resize(self.starts.len().div_ceil(4), [0.0; 4]);
+    }
 
-impl<J: Job> WithSimd for AtSize<J> {
-    type Output = ();
-
+    /// Sets the weights to the softmax of the scaled products.
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        // With the common sizes as constants, the loops over a head are unrolled.
-        match self.1 {
-            32 => self.0.run(simd, 32),
-            64 => self.0.run(simd, 64),
-            size => self.0.run(simd, size),
-        }
-    }
-}
-
-#[inline(always)]
-fn dot<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (S::as_simd_f32s(a), S::as_simd_f32s(b));
-    let mut sums = simd.splat_f32s(0.0);
-    for (&a, &b) in a.iter().zip(b) {
-        sums = simd.mul_add_e_f32s(a, b, sums);
-    }
-    a_rest.iter().zip(b_rest).fold(simd.reduce_sum_f32s(sums), |sum, (a, b)| sum + a * b)
-}
-
-/// `to += scale * from`.
-#[inline(always)]
-fn add_scaled<S: Simd>(simd: S, to: &mut [f32], scale: f32, from: &[f32]) {
-    let ((to, to_rest), (from, from_rest)) = (S::as_mut_simd_f32s(to), S::as_simd_f32s(from));
-    for (to, &from) in to.iter_mut().zip(from) {
-        *to = simd.mul_add_e_f32s(simd.splat_f32s(scale), from, *to);
-    }
-    to_rest.iter_mut().zip(from_rest).for_each(|(to, from)| *to += scale * from);
-}
-
-impl Attend {
-    fn dispatch(&self, job: impl Job) {
-        let job = AtSize(job, self.head_size);
-        #[cfg(target_arch = "x86_64")]
-        if let Some(simd) = pulp::x86::V3::try_new() {
-            return Simd::vectorize(simd, job);
-        }
-        pulp::Arch::new().dispatch(job);
-    }
-
-    fn seen(&self, row: usize) -> Vec<usize> {
-        self.visible[row].iter().cloned().flatten().collect()
-    }
-
-    /// The softmax over `seen`, whose keys stand `stride` apart in `keys`. `weights` is padded to
-    /// whole blocks of eight.
-    #[inline(always)]
-    fn weigh<S: Simd>(
-        &self,
-        simd: S,
-        query: &[f32],
-        (keys, stride): (&[f32], usize),
-        seen: &[usize],
-        weights: &mut [[f32; 8]],
-    ) {
-        let mut max = f32::MIN;
-        for (weight, key) in weights.as_flattened_mut().iter_mut().zip(seen) {
-            *weight = self.scale * dot(simd, query, &keys[key * stride..][..query.len()]);
-            max = if *weight > max { *weight } else { max };
-        }
-        weights.as_flattened_mut()[seen.len()..].fill(f32::MIN);
-        let mut sums = [0.0; 8];
+    fn weigh(&mut self, query: &[f32], keys: &[f32], scale: f32) {
+        let weights = &mut self.weights[..];
+        weights[weights.len() - 1] = [f32::MIN; 4];
+        dots(query, keys, &self.starts, &mut weights.as_flattened_mut()[..self.starts.len()]);
+        let greater = |a: f32, b: f32| if b > a { b } else { a };
+        let most = weights.iter().fold([f32::MIN; 4], |a, b| from_fn(|i| greater(a[i], b[i])));
+        let (max, mut sums) = (most.into_iter().fold(f32::MIN, greater), [0.0; 4]);
         for block in weights.iter_mut() {
-            for i in 0..8 {
+            for i in 0..4 {
                 // The floor keeps later products clear of slow subnormal numbers.
-                let below = block[i] - max;
-                block[i] = exp(if below < -40.0 { -40.0 } else { below });
+                block[i] = exp(greater(scale * (block[i] - max), -40.0));
                 sums[i] += block[i];
             }
         }
@@ -106,89 +56,79 @@ impl Attend {
     }
 }
 
-struct Forward<'a> {
-    kernel: &'a Attend,
-    inputs: &'a [View],
-    first_row: usize,
-    output: &'a mut [f32],
-}
-
-impl Job for Forward<'_> {
+impl Attend {
     #[inline(always)]
-    fn run<S: Simd>(self, simd: S, size: usize) {
-        let (kernel, queries, keys) = (self.kernel, &self.inputs[0], &self.inputs[1]);
-        let (stride, all_keys) = (keys.width, keys.values());
-        for (row, output) in (self.first_row..).zip(self.output.chunks_mut(queries.width)) {
-            let (seen, query) = (kernel.seen(row), queries.row(row));
-            let mut weights = vec![[0.0; 8]; seen.len().div_ceil(8)];
-            for head in 0..queries.width / size {
-                let keys = &all_keys[head / kernel.shared * size..];
-                kernel.weigh(
-                    simd,
-                    &query[head * size..][..size],
-                    (keys, stride),
-                    &seen,
-                    &mut weights,
+    fn attend(&self, inputs: &[View], first_row: usize, output: &mut [f32], size: usize) {
+        let (queries, stride, keys) = (&inputs[0], inputs[1].width, inputs[1].values());
+        let mut seen = Seen::default();
+        for (row, output) in (first_row..).zip(output.chunks_mut(queries.width)) {
+            seen.look(&self.visible[row], stride);
+            let heads = queries.row(row).chunks_exact(size).zip(output.chunks_exact_mut(size));
+            for (head, (query, output)) in heads.enumerate() {
+                let keys = &keys[head / self.shared * size..];
+                seen.weigh(query, keys, self.scale);
+                add_weighted(
+                    output,
+                    &keys[stride / 2..],
+                    &seen.starts,
+                    seen.weights.as_flattened(),
                 );
-                let output = &mut output[head * size..][..size];
-                for (&weight, key) in weights.as_flattened().iter().zip(&seen) {
-                    add_scaled(simd, output, weight, &keys[key * stride + stride / 2..][..size]);
-                }
             }
         }
     }
-}
 
-/// One group's gradients: `[rows, shared * size]` for its queries, and `[keys, 2 * size]`.
-#[cfg(feature = "train")]
-struct Backward<'a> {
-    kernel: &'a Attend,
-    inputs: &'a [View],
-    grad: &'a View,
-    group: usize,
-    found: &'a mut [Vec<f32>; 2],
-}
-
-#[cfg(feature = "train")]
-impl Job for Backward<'_> {
+    /// One group's gradients: `[rows, shared * size]` for its queries, and `[keys, 2 * size]`.
+    #[cfg(feature = "train")]
     #[inline(always)]
-    fn run<S: Simd>(self, simd: S, size: usize) {
-        let (kernel, queries, keys) = (self.kernel, &self.inputs[0], &self.inputs[1]);
-        let mut d_queries = vec![0.0; queries.rows * kernel.shared * size];
+    fn gradients(&self, inputs: &[View], grad: &View, group: usize, size: usize) -> [Vec<f32>; 2] {
+        let (queries, keys, mut seen) = (&inputs[0], &inputs[1], Seen::default());
+        let mut d_queries = vec![0.0; queries.rows * self.shared * size];
         let mut d_keys = vec![0.0; keys.rows * 2 * size];
-        let (stride, keys) = (keys.width, &keys.values()[self.group * size..]);
-        for (row, d_queries) in d_queries.chunks_mut(kernel.shared * size).enumerate() {
-            let (seen, query, grad) = (kernel.seen(row), queries.row(row), self.grad.row(row));
-            let mut weights = vec![[0.0; 8]; seen.len().div_ceil(8)];
-            let mut d_weights = vec![0.0; seen.len()];
-            for member in 0..kernel.shared {
-                let at = (self.group * kernel.shared + member) * size;
-                let (query, grad) = (&query[at..][..size], &grad[at..][..size]);
-                let d_query = &mut d_queries[member * size..][..size];
-                kernel.weigh(simd, query, (keys, stride), &seen, &mut weights);
-                for (d_weight, key) in d_weights.iter_mut().zip(&seen) {
-                    *d_weight = dot(simd, grad, &keys[key * stride + stride / 2..][..size]);
-                }
-                let weights = &weights.as_flattened()[..seen.len()];
-                let mean = dot(simd, weights, &d_weights);
-                for ((&weight, d_weight), key) in weights.iter().zip(&d_weights).zip(&seen) {
-                    let d_score = kernel.scale * weight * (d_weight - mean);
+        let (stride, keys) = (keys.width, &keys.values()[group * size..]);
+        for (row, d_queries) in d_queries.chunks_mut(self.shared * size).enumerate() {
+            seen.look(&self.visible[row], stride);
+            let mut d_scores = vec![0.0; seen.starts.len()];
+            for (member, d_query) in d_queries.chunks_exact_mut(size).enumerate() {
+                let at = (group * self.shared + member) * size;
+                let (query, grad) = (&queries.row(row)[at..][..size], &grad.row(row)[at..][..size]);
+                seen.weigh(query, keys, self.scale);
+                dots(grad, &keys[stride / 2..], &seen.starts, &mut d_scores);
+                let weights = &seen.weights.as_flattened()[..d_scores.len()];
+                let mean = super::simd::dot(weights, &d_scores);
+                let each = weights.iter().zip(&mut d_scores);
+                for ((weight, d_score), key) in
+                    each.zip(self.visible[row].iter().cloned().flatten())
+                {
+                    *d_score = self.scale * weight * (*d_score - mean);
                     let (d_key, d_value) = d_keys[key * 2 * size..][..2 * size].split_at_mut(size);
-                    add_scaled(simd, d_query, d_score, &keys[key * stride..][..size]);
-                    add_scaled(simd, d_key, d_score, query);
-                    add_scaled(simd, d_value, weight, grad);
+                    d_key.iter_mut().zip(query).for_each(|(to, x)| *to += *d_score * x);
+                    d_value.iter_mut().zip(grad).for_each(|(to, x)| *to += weight * x);
                 }
+                add_weighted(d_query, keys, &seen.starts, &d_scores);
             }
         }
-        *self.found = [d_queries, d_keys];
+        [d_queries, d_keys]
     }
+}
+
+/// With the common sizes of a head as constants, the loops over one are unrolled.
+macro_rules! at_size {
+    ($size:ident = $actual:expr, $body:expr) => {
+        vectorised!({
+            match $actual {
+                $size @ 32 => $body,
+                $size @ 64 => $body,
+                $size => $body,
+            }
+        })
+    };
 }
 
 impl Kernel for Attend {
     fn forward(&self, inputs: &[View]) -> Vec<f32> {
         let mut all = vec![0.0; inputs[0].rows * inputs[0].width];
         for_blocks(&mut all, BLOCK_ROWS * inputs[0].width, |block, output| {
-            self.dispatch(Forward { kernel: self, inputs, first_row: block * BLOCK_ROWS, output });
+            at_size!(size = self.head_size, self.attend(inputs, block * BLOCK_ROWS, output, size));
         });
         all
     }
@@ -198,7 +138,7 @@ impl Kernel for Attend {
         let ([queries, keys], size) = ([&inputs[0], &inputs[1]], self.head_size);
         let mut groups = vec![[Vec::new(), Vec::new()]; keys.width / (2 * size)];
         for_blocks(&mut groups, 1, |group, found| {
-            self.dispatch(Backward { kernel: self, inputs, grad, group, found: &mut found[0] });
+            found[0] = at_size!(size = size, self.gradients(inputs, grad, group, size));
         });
         let interleave = |input: usize, pieces: usize, width: usize| {
             let mut values = Vec::with_capacity(pieces * width * groups.len());

@@ -17,17 +17,38 @@ const BLOCK_ROWS: usize = 256;
 #[derive(Clone, Debug)]
 pub struct Visible {
     rows: Arc<[Vec<Range<usize>>]>,
-    /// For a GPU: the keys that each block of rows spans, and what to add to its scores.
+    /// To train on a GPU: the keys that each block of rows spans, and what to add to its scores.
     masks: OnceLock<Vec<(Range<usize>, Tensor<4>)>>,
+    /// To answer on one: where each row's list of keys begins, and then the lists.
+    #[cfg(feature = "wgpu")]
+    lists: OnceLock<Tensor<1, Int>>,
 }
 
 impl FromIterator<Vec<Range<usize>>> for Visible {
     fn from_iter<I: IntoIterator<Item = Vec<Range<usize>>>>(rows: I) -> Self {
-        Self { rows: rows.into_iter().collect(), masks: OnceLock::new() }
+        Self {
+            rows: rows.into_iter().collect(),
+            masks: OnceLock::new(),
+            #[cfg(feature = "wgpu")]
+            lists: OnceLock::new(),
+        }
     }
 }
 
 impl Visible {
+    #[cfg(feature = "wgpu")]
+    fn lists(&self, device: &Device) -> Tensor<1, Int> {
+        let upload = || {
+            let mut lists = vec![self.rows.len() as i32 + 1; self.rows.len() + 1];
+            for (row, ranges) in self.rows.iter().enumerate() {
+                lists.extend(ranges.iter().cloned().flatten().map(|key| key as i32));
+                lists[row + 1] = lists.len() as i32;
+            }
+            Tensor::from_data(lists.as_slice(), device)
+        };
+        self.lists.get_or_init(upload).clone()
+    }
+
     fn masks(&self, device: &Device) -> &[(Range<usize>, Tensor<4>)] {
         let mask = |rows: &[Vec<Range<usize>>]| {
             let span = (rows.iter().flatten()).fold(rows[0][0].clone(), |span, keys| {
@@ -61,6 +82,13 @@ pub fn attention(
             Attend { visible: visible.rows.clone(), head_size, shared, scale },
             [queries, keys],
         );
+    }
+    #[cfg(feature = "wgpu")]
+    if head_size <= super::gpu::transformer::MAX_HEAD
+        && [&queries, &keys].into_iter().all(super::kernel::is_plain)
+    {
+        let lists = visible.lists(&queries.device());
+        return super::gpu::transformer::attention(queries, keys, lists, head_size);
     }
     let block = |(n, (span, mask)): (usize, &(Range<usize>, Tensor<4>))| {
         let [.., rows, count] = mask.dims();

@@ -23,6 +23,11 @@ pub fn on_cpu<const D: usize>(tensor: &Tensor<D>) -> bool {
     tensor.device().inner() == Device::flex()
 }
 
+/// Whether no gradient can be asked of it.
+pub fn is_plain<const D: usize>(tensor: &Tensor<D>) -> bool {
+    !tensor.device().is_autodiff()
+}
+
 /// `inputs` are one to three tensors on the CPU.
 pub fn run<const N: usize>(kernel: impl Kernel, inputs: [Tensor<2>; N]) -> Tensor<2> {
     // An extension takes a fixed number of tensors, so the first fills the spare places.

@@ -1,5 +1,6 @@
 //! Fused operations, with their gradients. Those in this file have a CPU kernel and a wgpu kernel.
-//! The transformers' have a CPU [`kernel`], and are composed of Burn's operations elsewhere.
+//! The transformers' have a CPU [`kernel`], and a wgpu one for answering. To train on a GPU, they
+//! are composed of Burn's operations.
 //!
 //! Sequences are *packed*: their rows stand one after another with no padding, and `offsets`
 //! (`[sequences + 1]`) says where each begins. No sequence is empty.
@@ -14,11 +15,14 @@ mod cpu;
 mod gpu;
 mod kernel;
 mod linear;
+mod low_rank;
 mod norm;
 mod product;
 mod quantised;
 mod rotation;
+pub mod shortlist;
 mod simd;
+mod tile;
 mod view;
 
 use burn::backend::tensor::{FloatTensor, IntTensor};
@@ -27,7 +31,7 @@ use burn::prelude::*;
 
 pub use activation::{dropout, gelu, swiglu};
 pub use attention::{Visible, attention};
-pub use linear::{linear, quantised_linear};
+pub use linear::{Frozen, Terms, linear};
 pub use norm::{layer_norm, rms_norm};
 pub use quantised::{BITS, Quantised, quantise};
 pub use rotation::Rotation;

@@ -10,12 +10,20 @@ pub fn layer_norm(x: Tensor<2>, weight: Tensor<2>, bias: Tensor<2>, epsilon: f32
     if on_cpu(&x) {
         return run(Norm { centred: true, epsilon }, [x, weight, bias]);
     }
+    #[cfg(feature = "wgpu")]
+    if [&x, &weight, &bias].into_iter().all(super::kernel::is_plain) {
+        return super::gpu::transformer::norm(x, weight, Some(bias), epsilon);
+    }
     rms_norm(x.clone() - x.mean_dim(1), weight, epsilon) + bias
 }
 
 pub fn rms_norm(x: Tensor<2>, weight: Tensor<2>, epsilon: f32) -> Tensor<2> {
     if on_cpu(&x) {
         return run(Norm { centred: false, epsilon }, [x, weight]);
+    }
+    #[cfg(feature = "wgpu")]
+    if [&x, &weight].into_iter().all(super::kernel::is_plain) {
+        return super::gpu::transformer::norm(x, weight, None, epsilon);
     }
     x.clone() / (x.square().mean_dim(1) + epsilon).sqrt() * weight
 }

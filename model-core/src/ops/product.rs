@@ -5,19 +5,13 @@
 //! The error is of the order of 0.1% of a typical output. A row's result does not depend on the
 //! other rows, nor on the machine.
 
-use bytemuck::{cast, cast_slice, cast_slice_mut};
-
 use super::simd::{dot, for_blocks, vectorised};
+use super::tile::{COLUMNS, GROUP, Pair, Panel, ROWS, tile};
 
-/// Two neighbours along the summed dimension.
-pub type Pair = [i16; 2];
-
-/// The lines in a panel of the right matrix.
-pub const COLUMNS: usize = 16;
-/// The lines in a panel of the left matrix: as many as the registers allow.
-const ROWS: usize = if cfg!(target_arch = "x86_64") { 6 } else { 4 };
 /// The left rows that stay in the cache while the right panels pass.
 const BLOCK_ROWS: usize = 96;
+/// For more rows than this, it pays to widen a panel of bytes once and for all.
+const WIDEN_ABOVE: usize = 3 * ROWS;
 /// Fits 16 bits even if one value is all of it.
 pub const LENGTH: f32 = 32_000.0;
 
@@ -29,7 +23,7 @@ pub fn is_fast() -> bool {
     cfg!(target_arch = "wasm32")
 }
 
-/// Rounded lines, `N` at a time: `[lines / N, depth / 2, N]`, padded with zeros.
+/// Rounded lines, `N` at a time: `[lines / N, depth / 2, N]`, padded with zeros to whole groups.
 #[derive(Debug)]
 pub struct Panels<const N: usize> {
     pairs: Vec<[Pair; N]>,
@@ -54,7 +48,7 @@ fn round(x: f32) -> i16 {
 
 impl<const N: usize> Panels<N> {
     fn zeros(lines: usize, depth: usize) -> Self {
-        let half_depth = depth.div_ceil(2);
+        let half_depth = depth.next_multiple_of(GROUP) / 2;
         let pairs = vec![[[0; 2]; N]; lines.div_ceil(N) * half_depth];
         Self { pairs, scales: Vec::new(), half_depth }
     }
@@ -126,8 +120,7 @@ pub trait Right: Sync {
     /// One for each column.
     fn scales(&self) -> &[f32];
 
-    /// The nth panel, made in `spare` if it is not stored.
-    fn panel<'a>(&'a self, n: usize, spare: &'a mut Vec<[Pair; COLUMNS]>) -> &'a [[Pair; COLUMNS]];
+    fn panel(&self, n: usize) -> Panel<'_>;
 }
 
 impl Right for Panels<COLUMNS> {
@@ -135,8 +128,8 @@ impl Right for Panels<COLUMNS> {
         &self.scales
     }
 
-    fn panel<'a>(&'a self, n: usize, _: &'a mut Vec<[Pair; COLUMNS]>) -> &'a [[Pair; COLUMNS]] {
-        &self.pairs[n * self.half_depth..][..self.half_depth]
+    fn panel(&self, n: usize) -> Panel<'_> {
+        Panel::Words(&self.pairs[n * self.half_depth..][..self.half_depth])
     }
 }
 
@@ -148,7 +141,10 @@ pub fn product(left: &Left, right: &impl Right, bias: Option<&[f32]>) -> Vec<f32
         let (first, mut spare) = (block * BLOCK_ROWS, Vec::new());
         let lefts = left.pairs[first / ROWS * left.half_depth..].chunks(left.half_depth);
         for (n, scales) in right.scales().chunks(COLUMNS).enumerate() {
-            let (panel, count) = (right.panel(n, &mut spare), scales.len());
+            let (mut panel, count) = (right.panel(n), scales.len());
+            if output.len() > WIDEN_ABOVE * width {
+                panel = panel.widened(&mut spare);
+            }
             let [mut units, mut biases] = [[0.0; COLUMNS]; 2];
             units[..count].copy_from_slice(scales);
             if let Some(bias) = bias {
@@ -157,7 +153,7 @@ pub fn product(left: &Left, right: &impl Right, bias: Option<&[f32]>) -> Vec<f32
             let tiles = output.chunks_mut(ROWS * width).zip(left.scales[first..].chunks(ROWS));
             vectorised!({
                 for ((output, scales), left) in tiles.zip(lefts.clone()) {
-                    let sums = tile(left, panel);
+                    let sums = tile(left, scales.len(), panel);
                     for (row, (scale, sums)) in scales.iter().zip(sums).enumerate() {
                         let values: [f32; COLUMNS] =
                             std::array::from_fn(|i| sums[i] as f32 * scale * units[i] + biases[i]);
@@ -172,74 +168,4 @@ pub fn product(left: &Left, right: &impl Right, bias: Option<&[f32]>) -> Vec<f32
         }
     });
     output
-}
-
-#[inline(always)]
-fn tile(left: &[[Pair; ROWS]], right: &[[Pair; COLUMNS]]) -> [[i32; COLUMNS]; ROWS] {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(simd) = pulp::x86::V3::try_new() {
-        return simd.vectorize(
-            #[inline(always)]
-            || {
-                let mut sums = [[simd.splat_i32x8(0); 2]; ROWS];
-                for (left, right) in left.iter().zip(right) {
-                    let right: [pulp::i16x16; 2] = cast(*right);
-                    for row in 0..ROWS {
-                        let left = cast(simd.splat_i32x8(cast(left[row])));
-                        for half in 0..2 {
-                            let terms =
-                                simd.multiply_wrapping_add_adjacent_i16x16(left, right[half]);
-                            sums[row][half] = simd.wrapping_add_i32x8(sums[row][half], terms);
-                        }
-                    }
-                }
-                cast(sums)
-            },
-        );
-    }
-    narrow_tile(left, right)
-}
-
-/// For 128-bit registers, which hold the sums of half the columns at a time.
-fn narrow_tile(left: &[[Pair; ROWS]], right: &[[Pair; COLUMNS]]) -> [[i32; COLUMNS]; ROWS] {
-    use wide::{i16x8, i32x4};
-    let mut all = [[0; COLUMNS]; ROWS];
-    for half in 0..2 {
-        let mut sums = [[i32x4::ZERO; 2]; ROWS];
-        for (left, right) in left.iter().zip(right) {
-            let right: [i16x8; 2] = cast(cast_slice::<_, [Pair; 8]>(right)[half]);
-            for row in 0..ROWS {
-                let left: i16x8 = cast(i32x4::splat(cast(left[row])));
-                for quarter in 0..2 {
-                    sums[row][quarter] += left.dot(right[quarter]);
-                }
-            }
-        }
-        for (all, sums) in all.iter_mut().zip(sums) {
-            cast_slice_mut::<_, [i32; 8]>(all)[half] = cast(sums);
-        }
-    }
-    all
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn both_tiles_match_plain_sums() {
-        let value = |n: usize| (n * 7919 % 4001) as i16 - 2000;
-        fn panel<const N: usize>(value: impl Fn(usize) -> i16) -> Vec<[Pair; N]> {
-            let pair = |n: usize| [value(2 * n), value(2 * n + 1)];
-            (0..9).map(|at| std::array::from_fn(|line| pair(at * N + line))).collect()
-        }
-        let (left, right) = (panel::<ROWS>(value), panel::<COLUMNS>(|n| value(n + 500)));
-        let sum = |row: usize, column: usize| {
-            let terms =
-                left.iter().zip(&right).flat_map(|(a, b)| a[row].into_iter().zip(b[column]));
-            terms.map(|(a, b)| i32::from(a) * i32::from(b)).sum::<i32>()
-        };
-        let expected = std::array::from_fn(|row| std::array::from_fn(|column| sum(row, column)));
-        assert_eq!([tile(&left, &right), narrow_tile(&left, &right)], [expected; 2]);
-    }
 }

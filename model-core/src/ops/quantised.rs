@@ -5,16 +5,13 @@
 
 use std::fmt;
 use std::ops::RangeInclusive;
+use std::sync::OnceLock;
 
-use bytemuck::cast;
-use wide::{i8x16, i16x16};
-
-use super::product::{COLUMNS, LENGTH, Pair, Right};
-use super::simd::{dot, for_blocks, vectorised};
+use super::product::{LENGTH, Right};
+use super::simd::{dot, for_blocks};
+use super::tile::{COLUMNS, GROUP, Panel};
 
 pub const BITS: RangeInclusive<u8> = 2..=7;
-/// The weights that share a step.
-const GROUP: usize = 32;
 /// A row opens with its bits and its scale.
 const HEADER: usize = 5;
 
@@ -33,7 +30,8 @@ struct Codebook {
 }
 
 impl Codebook {
-    fn all() -> Vec<Self> {
+    fn all() -> &'static [Self] {
+        static ALL: OnceLock<Vec<Codebook>> = OnceLock::new();
         let book = |bits| {
             let levels = levels(bits);
             let nearest = std::array::from_fn(|at| {
@@ -44,11 +42,11 @@ impl Codebook {
             });
             Self { bits, levels, nearest }
         };
-        BITS.map(book).collect()
+        ALL.get_or_init(|| BITS.map(book).collect())
     }
 
-    fn of(books: &[Self], bits: u8) -> Option<&Self> {
-        books.iter().find(|book| book.bits == bits)
+    fn of(bits: u8) -> Option<&'static Self> {
+        Self::all().iter().find(|book| book.bits == bits)
     }
 
     #[inline(always)]
@@ -101,9 +99,9 @@ impl Codebook {
 
 /// The stored form of `values`, whose nth row gets `bits(n)` bits a weight, one of [`BITS`].
 pub fn quantise(values: &[f32], width: usize, bits: impl Fn(usize) -> u8 + Sync) -> Vec<u8> {
-    let (books, mut rows) = (Codebook::all(), vec![Vec::new(); values.len() / width]);
+    let mut rows = vec![Vec::new(); values.len() / width];
     for_blocks(&mut rows, 1, |n, out| {
-        let book = Codebook::of(&books, bits(n)).expect("the architecture was checked");
+        let book = Codebook::of(bits(n)).expect("the architecture was checked");
         let groups = values[n * width..][..width].chunks(GROUP);
         let units: Vec<_> = groups.clone().map(|group| book.unit(group)).collect();
         let scale = units.iter().fold(0.0f32, |most, unit| most.max(unit.abs())) / 127.0;
@@ -119,32 +117,33 @@ pub fn quantise(values: &[f32], width: usize, bits: impl Fn(usize) -> u8 + Sync)
 
 /// A quantised matrix, a byte a weight, laid out for products in which its rows are the columns.
 pub struct Quantised {
-    /// `[rows / COLUMNS, width / 2, COLUMNS]`.
-    levels: Vec<[[i8; 2]; COLUMNS]>,
-    /// `[rows / COLUMNS, width / GROUP, COLUMNS]`, each step twice.
-    steps: Vec<[[i8; 2]; COLUMNS]>,
+    /// `[rows / COLUMNS, width / 2, COLUMNS]`, padded with zeros to whole groups.
+    pub(super) levels: Vec<[[i8; 2]; COLUMNS]>,
+    /// `[rows / COLUMNS, width / GROUP, COLUMNS]`.
+    pub(super) steps: Vec<[i16; COLUMNS]>,
     scales: Vec<f32>,
     bits: Vec<u8>,
     width: usize,
     /// The greatest length that the lines of a left side may have.
     left_length: f32,
     #[cfg(feature = "train")]
-    transposed: std::sync::OnceLock<super::product::Panels<COLUMNS>>,
+    transposed: OnceLock<super::product::Panels<COLUMNS>>,
 }
 
 impl Quantised {
     /// None unless `bytes` is the stored form of a matrix of this shape.
     pub fn from_bytes(mut bytes: &[u8], [rows, width]: [usize; 2]) -> Option<Self> {
-        let (pairs, groups, books) = (width.div_ceil(2), width.div_ceil(GROUP), Codebook::all());
+        let groups = width.div_ceil(GROUP);
         // Before anything is allocated on the word of the shape.
         (bytes.len() / rows >= HEADER + width / 4).then_some(())?;
-        let zeros = |per_panel| vec![[[0; 2]; COLUMNS]; rows.div_ceil(COLUMNS) * per_panel];
-        let (mut levels, mut steps) = (zeros(pairs), zeros(groups));
+        let (panels, pairs) = (rows.div_ceil(COLUMNS), groups * GROUP / 2);
+        let mut levels = vec![[[0; 2]; COLUMNS]; panels * pairs];
+        let mut steps = vec![[0; COLUMNS]; panels * groups];
         let (mut scales, mut all_bits, mut longest) = (Vec::new(), Vec::new(), 0);
         let (mut padded, mut line) = (Vec::new(), vec![0; groups * GROUP]);
         for row in 0..rows {
             let &[bits, ref scale @ ..] = bytes.split_off(..HEADER)?.first_chunk::<HEADER>()?;
-            let (row_steps, book) = (bytes.split_off(..groups)?, Codebook::of(&books, bits)?);
+            let (row_steps, book) = (bytes.split_off(..groups)?, Codebook::of(bits)?);
             scales.push(Some(f32::from_le_bytes(*scale)).filter(|scale| scale.is_finite())?);
             all_bits.push(bits);
 
@@ -169,7 +168,7 @@ impl Quantised {
             for (at, (group, &step)) in
                 line.as_chunks::<GROUP>().0.iter().zip(row_steps).enumerate()
             {
-                steps[panel * groups + at][lane] = [step as i8; 2];
+                steps[panel * groups + at][lane] = (step as i8).into();
                 let sum: i32 = group.iter().map(|&level| i32::from(level).pow(2)).sum();
                 squares += i64::from(sum) * i64::from(step as i8).pow(2);
             }
@@ -191,9 +190,9 @@ impl Quantised {
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
-        let (books, mut out) = (Codebook::all(), Vec::new());
+        let mut out = Vec::new();
         for (row, (&bits, &scale)) in self.bits.iter().zip(&self.scales).enumerate() {
-            let book = Codebook::of(&books, bits).expect("checked on reading");
+            let book = Codebook::of(bits).expect("checked on reading");
             let codes = self.row_levels(row).map(|level| book.code(level.into()));
             book.write_row(scale, &self.row_steps(row), codes, &mut out);
         }
@@ -220,7 +219,7 @@ impl Quantised {
     }
 
     fn row_levels(&self, row: usize) -> impl Iterator<Item = i8> {
-        let pairs = self.width.div_ceil(2);
+        let pairs = self.width.next_multiple_of(GROUP) / 2;
         let panel = &self.levels[row / COLUMNS * pairs..][..pairs];
         panel.iter().flat_map(move |lanes| lanes[row % COLUMNS]).take(self.width)
     }
@@ -228,7 +227,7 @@ impl Quantised {
     fn row_steps(&self, row: usize) -> Vec<i8> {
         let groups = self.width.div_ceil(GROUP);
         let panel = &self.steps[row / COLUMNS * groups..][..groups];
-        panel.iter().map(|lanes| lanes[row % COLUMNS][0]).collect()
+        panel.iter().map(|lanes| lanes[row % COLUMNS] as i8).collect()
     }
 
     /// The weights of `rows`, one row after another.
@@ -249,22 +248,12 @@ impl Right for Quantised {
         &self.scales
     }
 
-    fn panel<'a>(&'a self, n: usize, spare: &'a mut Vec<[Pair; COLUMNS]>) -> &'a [[Pair; COLUMNS]] {
-        let (pairs, groups) = (self.width.div_ceil(2), self.width.div_ceil(GROUP));
-        spare.resize(pairs, [[0; 2]; COLUMNS]);
-        let stored =
-            self.levels[n * pairs..][..pairs].chunks(GROUP / 2).zip(&self.steps[n * groups..]);
-        vectorised!({
-            for (group, (levels, steps)) in spare.chunks_mut(GROUP / 2).zip(stored) {
-                let widen = |lanes| cast::<_, [i8x16; 2]>(lanes).map(i16x16::from_i8x16);
-                let steps = widen(*steps);
-                for (to, &levels) in group.iter_mut().zip(levels) {
-                    let levels = widen(levels);
-                    *to = cast([levels[0] * steps[0], levels[1] * steps[1]]);
-                }
-            }
-        });
-        spare
+    fn panel(&self, n: usize) -> Panel<'_> {
+        let groups = self.width.div_ceil(GROUP);
+        Panel::Bytes {
+            levels: &self.levels[n * groups * GROUP / 2..][..groups * GROUP / 2],
+            steps: &self.steps[n * groups..][..groups],
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Rotary position embedding, pairing each half of a head with the other as Llama does.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use burn::prelude::*;
 
@@ -11,6 +11,7 @@ use super::view::{View, by_rows};
 pub struct Rotation {
     /// For each row, the cosines of half a head and then the sines.
     table: Arc<[f32]>,
+    uploaded: OnceLock<Tensor<2>>,
     head_size: usize,
     /// The leading heads of a row that are turned; the rest pass through.
     heads: usize,
@@ -29,7 +30,12 @@ impl Rotation {
             let angles = || rates.iter().map(move |rate| rate * position as f64);
             angles().map(f64::cos).chain(angles().map(f64::sin)).map(|value| value as f32)
         };
-        Self { table: positions.flat_map(row).collect(), head_size, heads }
+        Self {
+            table: positions.flat_map(row).collect(),
+            uploaded: OnceLock::new(),
+            head_size,
+            heads,
+        }
     }
 
     /// `x` has a row for each position, and more heads than are turned.
@@ -40,8 +46,13 @@ impl Rotation {
         let ([rows, width], half, turned) =
             (x.dims(), self.head_size / 2, self.heads * self.head_size);
         let halves = |heads: Tensor<3>| [0, half].map(|first| heads.clone().narrow(2, first, half));
-        let table = TensorData::new(self.table.to_vec(), [rows, 1, self.head_size]);
-        let [cos, sin] = halves(Tensor::from_data(table, &x.device()));
+        let data = || TensorData::new(self.table.to_vec(), [rows, self.head_size]);
+        let table = self.uploaded.get_or_init(|| Tensor::from_data(data(), &x.device())).clone();
+        #[cfg(feature = "wgpu")]
+        if super::kernel::is_plain(&x) {
+            return super::gpu::transformer::rotate(x, table, turned);
+        }
+        let [cos, sin] = halves(table.reshape([rows, 1, self.head_size]));
         let [a, b] =
             halves(x.clone().narrow(1, 0, turned).reshape([rows, self.heads, self.head_size]));
         let pair = vec![a.clone() * cos.clone() - b.clone() * sin.clone(), b * cos + a * sin];

@@ -1,5 +1,10 @@
 //! Arithmetic for the CPU kernels, written so that the compiler vectorises it.
 
+use std::array::from_fn;
+
+use bytemuck::cast;
+use wide::f32x4;
+
 #[multiversion::multiversion(targets("x86_64+avx+avx2"))]
 pub fn with_simd<R>(body: impl FnOnce() -> R) -> R {
     body()
@@ -89,6 +94,53 @@ pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     }
     let sum: f32 = lanes.iter().sum();
     a_rest.iter().zip(b_rest).fold(sum, |sum, (a, b)| sum + a * b)
+}
+
+/// The products of `x` with the rows that begin at `starts` in `values`.
+#[inline(always)]
+pub fn dots(x: &[f32], values: &[f32], starts: &[usize], products: &mut [f32]) {
+    let (blocks, rest) = x.as_chunks::<8>();
+    for (starts, products) in starts.chunks(4).zip(products.chunks_mut(4)) {
+        let rows: [_; 4] = from_fn(|i| &values[starts[i.min(starts.len() - 1)]..][..x.len()]);
+        let [a, b, c, d] = from_fn(|i| &rows[i].as_chunks::<8>().0[..blocks.len()]);
+        let mut lanes = [[f32x4::ZERO; 2]; 4];
+        for (at, &x) in blocks.iter().enumerate() {
+            let x: [f32x4; 2] = cast(x);
+            for (lanes, row) in lanes.iter_mut().zip([a[at], b[at], c[at], d[at]]) {
+                let row: [f32x4; 2] = cast(row);
+                *lanes = [lanes[0] + x[0] * row[0], lanes[1] + x[1] * row[1]];
+            }
+        }
+        let [a, b, c, d] = f32x4::transpose(from_fn(|i| lanes[i][0] + lanes[i][1]));
+        let mut sums = ((a + b) + (c + d)).to_array();
+        for (at, x) in (x.len() - rest.len()..).zip(rest) {
+            sums = from_fn(|i| sums[i] + x * rows[i][at]);
+        }
+        match products.first_chunk_mut() {
+            Some(four) => *four = sums,
+            None => products.iter_mut().zip(sums).for_each(|(to, sum)| *to = sum),
+        }
+    }
+}
+
+/// Adds to `sum` the rows that begin at `starts` in `values`, each times its weight.
+#[inline(always)]
+pub fn add_weighted(sum: &mut [f32], values: &[f32], starts: &[usize], weights: &[f32]) {
+    const BLOCK: usize = 32;
+    let (blocks, rest) = sum.as_chunks_mut::<BLOCK>();
+    for (at, block) in blocks.iter_mut().enumerate() {
+        let (mut held, values): ([f32x4; BLOCK / 4], _) = (cast(*block), &values[at * BLOCK..]);
+        for (&start, &weight) in starts.iter().zip(weights) {
+            let row = values[start..][..BLOCK].as_chunks::<4>().0;
+            for i in 0..BLOCK / 4 {
+                held[i] += f32x4::splat(weight) * f32x4::from(row[i]);
+            }
+        }
+        *block = cast(held);
+    }
+    for (at, sum) in (blocks.len() * BLOCK..).zip(rest) {
+        starts.iter().zip(weights).for_each(|(start, weight)| *sum += weight * values[start + at]);
+    }
 }
 
 /// Calls `work(n, block)` on each block of `size` items, on all cores where there are threads.

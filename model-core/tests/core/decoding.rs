@@ -1,8 +1,10 @@
 //! The decoding loop, against searches done the slow way over a bigram table.
 
+use std::sync::Arc;
+
 use burn::prelude::*;
 use burn::tensor::activation::log_softmax;
-use model_core::decode::{MAX_REPLY_WORDS, Method, Replies, Settings};
+use model_core::decode::{Lexicon, MAX_REPLY_WORDS, Method, Replies, Settings};
 use model_core::models::{Cache, Decoder};
 use model_core::text::{END, START, Token, Tokeniser, split_words};
 use pollster::block_on;
@@ -27,10 +29,13 @@ impl Decoder for Bigrams {
     }
 }
 
+fn lexicon() -> Arc<Lexicon> {
+    Lexicon::new(&vocabulary()).into()
+}
+
 fn decode(table: &'static [(&str, &str, f32)], settings: Settings, count: u64) -> Vec<String> {
-    let vocabulary = vocabulary();
-    let decoder = Box::new(Bigrams(vocabulary.clone(), table));
-    block_on(Replies::new(decoder, 1, &vocabulary, 0..count, &settings).unwrap().finish()).unwrap()
+    let decoder = Box::new(Bigrams(vocabulary(), table));
+    block_on(Replies::new(decoder, 1, &lexicon(), 0..count, &settings).unwrap().finish()).unwrap()
 }
 
 fn method(method: Method) -> Settings {
@@ -80,7 +85,7 @@ fn guidance_prefers_the_word_that_shows_the_act() {
             let decoder =
                 Box::new(TwoActs([own, rival].map(|table| Bigrams(vocabulary.clone(), table))));
             let replies =
-                Replies::new(decoder, 2, &vocabulary, 0..2, &Settings { guidance, ..method(way) });
+                Replies::new(decoder, 2, &lexicon(), 0..2, &Settings { guidance, ..method(way) });
             assert_eq!(block_on(replies.unwrap().finish()).unwrap(), [expected; 2]);
         }
     }
@@ -131,7 +136,7 @@ fn obscenity_is_filtered_unless_the_user_wrote_it() {
 fn candidates_open_differently() {
     let settings = Settings { candidates: 2, ..method(Method::Rerank) };
     let decoder = Box::new(Bigrams(vocabulary(), GARDEN_PATH));
-    let mut replies = Replies::new(decoder, 1, &vocabulary(), 0..20, &settings).unwrap();
+    let mut replies = Replies::new(decoder, 1, &lexicon(), 0..20, &settings).unwrap();
     while block_on(replies.step()).unwrap() {}
     for mut candidates in replies.candidates() {
         candidates.sort_by(|a, b| a.text.cmp(&b.text));
@@ -199,4 +204,22 @@ fn a_sample_depends_on_its_seed_but_not_on_its_batch() {
     for text in (0..30).flat_map(|seed| sample(&all, seed)) {
         assert!((1..=MAX_REPLY_WORDS).contains(&split_words(&text).len()), "{text}");
     }
+}
+
+#[test]
+fn a_timed_reply_has_exactly_the_tokens_asked_for() {
+    let timed = |tokens| Settings { tokens: Some(tokens), ..method(Method::Greedy) };
+    assert_eq!(decode(GARDEN_PATH, timed(1), 1), ["We"]);
+    let mut replies =
+        Replies::new(Box::new(Bigrams(vocabulary(), GARDEN_PATH)), 1, &lexicon(), 0..1, &timed(7))
+            .unwrap();
+    while block_on(replies.step()).unwrap() {}
+    assert_eq!(replies.candidates()[0][0].tokens.len(), 7);
+}
+
+#[test]
+fn a_drawn_word_that_the_filter_refuses_is_drawn_again() {
+    let table =
+        &[("<s>", "crap", 0.9), ("<s>", "tea", 0.1), ("crap", "</s>", 1.0), ("tea", "</s>", 1.0)];
+    assert_eq!(decode(table, method(Method::Sample), 20), ["Tea"; 20]);
 }

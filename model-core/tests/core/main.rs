@@ -6,6 +6,7 @@ mod model_file;
 mod networks;
 mod operations;
 mod quantising;
+mod shortlists;
 mod transformer_operations;
 
 use std::sync::Mutex;

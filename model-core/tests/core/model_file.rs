@@ -1,6 +1,6 @@
 use burn::prelude::*;
 use model_core::file::{self, Precision};
-use model_core::{Error, Model};
+use model_core::{Error, Incoming, Model};
 use rand::RngExt;
 use serde_json::{Value, json};
 
@@ -41,6 +41,20 @@ fn a_model_survives_a_round_trip() {
             }
         }
     }
+}
+
+#[test]
+fn a_file_opens_alike_however_its_bytes_arrive() {
+    let (mut rng, bytes) = (rng(4), saved(&tiny("ncm"), Precision::F32));
+    for most in [1, 7, 300, 5000] {
+        let (mut incoming, mut rest) = (Incoming::new(&Device::flex()), &bytes[..]);
+        while !rest.is_empty() {
+            let count = rng.random_range(0..=most).min(rest.len());
+            incoming.push(rest.split_off(..count).unwrap()).unwrap();
+        }
+        assert_eq!(saved(&incoming.finish().unwrap(), Precision::F32), bytes);
+    }
+    assert!(matches!(open(&[&bytes[..], &[0]].concat()), Err(Error::Truncated)));
 }
 
 #[test]

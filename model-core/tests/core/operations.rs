@@ -9,7 +9,7 @@ use rand::RngExt;
 
 use crate::{assert_close, rng};
 
-static DEVICES: LazyLock<[Device; 2]> = LazyLock::new(|| {
+pub static DEVICES: LazyLock<[Device; 2]> = LazyLock::new(|| {
     let gpu =
         Device::wgpu_options().init().expect("a wgpu adapter; `make test` installs a software one");
     [Device::flex().autodiff(), gpu.autodiff()]
@@ -65,6 +65,9 @@ pub fn check_within(
             let [rows, width] = tensor.dims();
             tensor.clone().transpose().reshape([rows * width]).reshape([width, rows]).transpose()
         });
+        // With no gradient to keep, other kernels run.
+        let answer = fused(strided.clone().map(Tensor::inner).collect(), &device.clone().inner());
+        assert_close(&answer.try_to_vec_as::<f32>().unwrap(), &single(&expected), tolerance);
         let found = fused(strided.collect(), device);
         assert_close(&found.try_to_vec_as::<f32>().unwrap(), &single(&expected), tolerance);
         let gradients =

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use burn::prelude::*;
-use model_core::ops::{BITS, Quantised, quantise, quantised_linear};
+use model_core::ops::{BITS, Frozen, Quantised, Terms, quantise};
 use rand::RngExt;
 
+use crate::operations::DEVICES;
 use crate::{assert_close, rng};
 
 /// Bell-shaped, with a variance of 1.
@@ -65,12 +66,14 @@ fn products_and_gradients_match_floats_whatever_the_outliers() {
         tensor(matrix.rows(0..outputs), [outputs, inputs]),
     );
     let towards = tensor(random(rows * outputs, 4), [rows, outputs]);
-    let [found, expected] =
-        [quantised_linear(x.clone(), &matrix, None), x.clone().matmul(dense.clone().transpose())]
-            .map(|y| {
-                let gradient = x.grad(&(y.clone() * towards.clone()).sum().backward()).unwrap();
-                [y.try_to_vec_as::<f32>().unwrap(), gradient.try_to_vec_as::<f32>().unwrap()]
-            });
+    let [found, expected] = [
+        Frozen::new(matrix, device.clone()).forward(x.clone(), Terms::default()),
+        x.clone().matmul(dense.clone().transpose()),
+    ]
+    .map(|y| {
+        let gradient = x.grad(&(y.clone() * towards.clone()).sum().backward()).unwrap();
+        [y.try_to_vec_as::<f32>().unwrap(), gradient.try_to_vec_as::<f32>().unwrap()]
+    });
     let lengths = |rows: Tensor<2>| rows.square().sum_dim(1).sqrt();
     let sizes = (lengths(x) * lengths(dense).transpose()).try_to_vec_as::<f32>().unwrap();
     for ((found, expected), size) in found[0].iter().zip(&expected[0]).zip(sizes) {
@@ -79,4 +82,48 @@ fn products_and_gradients_match_floats_whatever_the_outliers() {
         assert!((found - expected).abs() <= tolerance, "{found} against {expected}");
     }
     assert_close(&found[1], &expected[1], 0.05);
+}
+
+#[test]
+fn answering_products_match_plain_sums_at_any_size() {
+    // Rows, inputs, outputs, the rows of what is added, and the adapter's rank.
+    for (rows, inputs, outputs, added, rank) in [
+        (1, 64, 16, 0, 0),
+        (2, 1, 1, 1, 1),
+        (3, 75, 21, 3, 5),
+        (4, 300, 40, 1, 16),
+        (5, 33, 7, 5, 0),
+        (101, 40, 35, 101, 3),
+    ] {
+        let bytes = quantise(&random(outputs * inputs, 1), inputs, |row| 2 + row as u8 % 6);
+        let matrix = Arc::new(Quantised::from_bytes(&bytes, [outputs, inputs]).unwrap());
+        let shapes = [[rows, inputs], [added, outputs], [rank, inputs], [rank, outputs]];
+        let values: [_; 4] =
+            std::array::from_fn(|n| random(shapes[n][0] * shapes[n][1], n as u64 + 2));
+        let ([x, plus, narrow, widen], weights) = (&values, matrix.rows(0..outputs));
+        let sum = |at: usize| {
+            let (row, column) = (at / outputs, at % outputs);
+            let with = |lines: &[f32], line: usize| {
+                let pairs = x[row * inputs..][..inputs].iter().zip(&lines[line * inputs..]);
+                pairs.map(|(&a, &b)| f64::from(a) * f64::from(b)).sum::<f64>()
+            };
+            let adapted =
+                (0..rank).map(|k| with(narrow, k) * f64::from(widen[k * outputs + column]));
+            let plus = if added == 0 { 0.0 } else { plus[at % plus.len()] };
+            (with(&weights, column) + adapted.sum::<f64>()) as f32 + plus
+        };
+        let expected: Vec<_> = (0..rows * outputs).map(sum).collect();
+        for (device, tolerance) in DEVICES.clone().map(Device::inner).into_iter().zip([0.05, 1e-3])
+        {
+            let tensor = |n: usize| {
+                Tensor::from_data(TensorData::new(values[n].clone(), shapes[n]), &device)
+            };
+            let terms = Terms {
+                plus: (added > 0).then(|| tensor(1)),
+                low_rank: (rank > 0).then(|| [tensor(2), tensor(3)]),
+            };
+            let found = Frozen::new(matrix.clone(), device.clone()).forward(tensor(0), terms);
+            assert_close(&found.try_to_vec_as::<f32>().unwrap(), &expected, tolerance);
+        }
+    }
 }

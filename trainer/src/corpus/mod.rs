@@ -8,6 +8,7 @@ pub mod inspect;
 mod leaks;
 mod mrda;
 mod own;
+mod splitting;
 mod swda;
 mod transcripts;
 

@@ -1,19 +1,14 @@
 //! A user's dialogues, with the splits that they came with or that are chosen for them.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use model_core::{Acts, Turn};
 
-use super::duplicates::{self, mix};
-use super::{Dialogues, Split};
+use super::{Dialogues, Split, splitting};
 use crate::files;
 use crate::input::{Column, Input, Place, ReadArgs, Row, by_extension};
 use crate::terminal::note;
-
-/// A chosen split has a tenth of the dialogues, or stops once it has this many turns.
-const HELD_OUT_TURNS: usize = 15_000;
 
 pub struct Dialogue {
     pub turns: Vec<Turn>,
@@ -46,7 +41,10 @@ fn split_of(rows: &[Row]) -> Result<Option<Split>> {
         else {
             continue;
         };
-        let own = split_named(name).with_context(|| format!("{place}: the split {name:?} is not train, validation or test; to ignore that column, add --split-column none"))?;
+        let advice = "to ignore that column, add --split-column none";
+        let own = split_named(name).with_context(|| {
+            format!("{place}: the split {name:?} is not train, validation or test; {advice}")
+        })?;
         ensure!(*found.get_or_insert(own) == own, "{place}: this dialogue is in two splits");
     }
     Ok(found)
@@ -113,8 +111,8 @@ impl Own {
         files::sha256(&bytes)
     }
 
-    /// Unless there is a validation split, or no act at all, takes one from the training dialogues, and a test split
-    /// too if there is none. Near duplicates stay together. Returns whether it took any.
+    /// Unless there is a validation split, or no act at all, takes one from the training dialogues,
+    /// and a test split too if there is none. Returns whether it took any.
     pub fn hold_out(&mut self, seed: u64) -> Result<bool> {
         if self.has(Split::Validation)
             || self.all.iter().flat_map(|one| &one.turns).all(|turn| turn.act.is_none())
@@ -130,57 +128,8 @@ impl Own {
             .iter_mut()
             .filter(|one| one.split.is_none_or(|split| split == Split::Train))
             .collect();
-        let prints = duplicates::prints(free.iter().map(|one| one.turns.as_slice()).collect());
-        let useful: Vec<_> =
-            free.iter().map(|one| one.turns[1..].iter().any(|turn| turn.act.is_some())).collect();
-        let labelled = useful.iter().filter(|&&useful| useful).count();
-        let choose = |groups: Vec<usize>| {
-            // By a hash of their text, so that the order of the file does not matter.
-            let mut members = BTreeMap::<_, Vec<_>>::new();
-            groups
-                .into_iter()
-                .enumerate()
-                .for_each(|(at, group)| members.entry(group).or_default().push(at));
-            let mut groups: Vec<_> =
-                members.into_values().filter(|group| group.iter().any(|&at| useful[at])).collect();
-            groups.sort_by_cached_key(|group| {
-                group.iter().map(|&at| mix(prints[at].exact ^ mix(seed))).min().map(mix)
-            });
-            let (wanted, mut held) = (labelled.div_ceil(10), Vec::new());
-            for &split in &self.chosen {
-                let (mut dialogues, mut turns) = (0, 0);
-                while dialogues < wanted && turns < HELD_OUT_TURNS && groups.len() > 1 {
-                    let count = |group: &[usize]| group.iter().filter(|&&at| useful[at]).count();
-                    let Some(at) =
-                        groups.iter().rposition(|group| dialogues + count(group) <= 2 * wanted)
-                    else {
-                        break;
-                    };
-                    let group = groups.remove(at);
-                    dialogues += count(&group);
-                    turns += group.iter().map(|&at| free[at].turns.len()).sum::<usize>();
-                    held.extend(group.into_iter().map(|at| (at, split)));
-                }
-                (dialogues > 0).then_some(())?;
-            }
-            Some(held)
-        };
-        // Dialogues written from a few templates may all be near each other.
-        let flattered = |held| {
-            note(
-                "note: nearly all the dialogues are near duplicates, so held-out figures will flatter",
-            );
-            held
-        };
-        let held = choose(duplicates::near_groups(&prints)).or_else(|| {
-            choose(duplicates::exact_groups(&prints))
-                .or_else(|| choose((0..free.len()).collect()))
-                .map(flattered)
-        });
-        let held = held.with_context(|| format!(
-            "training holds whole dialogues out, so it needs three or more that have an act after their \
-             first turn, and there are {labelled}; if a column tells the dialogues apart, name it with --dialogue-column"
-        ))?;
+        let dialogues: Vec<_> = free.iter().map(|one| one.turns.as_slice()).collect();
+        let held = splitting::choose(&dialogues, &self.chosen, seed)?;
         free.iter_mut().for_each(|one| one.split = Some(Split::Train));
         held.into_iter().for_each(|(at, split)| free[at].split = Some(split));
         Ok(true)

@@ -21,7 +21,9 @@ const REPLIES: usize = 100;
 const TAGGERS: [&str; 3] = ["predictor", "predictor-multilingual", "scratch-tagger"];
 
 pub fn finish(folder: &Path, corpus: &Corpus, judge: Option<&Path>, device: &Device) -> Result<()> {
-    let split = if corpus.has(Split::Test) { Split::Test } else { Split::Validation };
+    let test = corpus.has(Split::Test).then(|| corpus.read(Split::Test, None)).transpose()?;
+    let is_labelled = test.iter().flatten().flatten().any(|turn| turn.act.is_some());
+    let split = if is_labelled { Split::Test } else { Split::Validation };
     note(format!("measuring it on the {split} dialogues"));
     let mut model =
         Model::from_bytes(&export::packed(&models::open_with_curve(folder, device)?)?, device)?;

@@ -6,6 +6,9 @@ import { find } from "./page.js";
 const files = new Map<string, Transfer>();
 
 export function countDownload(file: string, progress: Transfer): void {
+  // A second engine starts the count again.
+  const earlier = files.get(file);
+  if (file === "engine" && earlier && progress.loaded < earlier.loaded) files.set("cpu", earlier);
   files.set(file, progress);
   const megabytes = (cached: boolean) =>
     [...files.values()].reduce((sum, file) => sum + (file.cached === cached ? file.loaded : 0), 0) /

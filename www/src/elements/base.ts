@@ -349,7 +349,7 @@ export abstract class ActwiseElement extends Base {
       acts,
       startsWith: draft,
       signal,
-      onText: ({ act, text }) => place([{ act, text }]),
+      onText: (reply) => place([reply.accepted === undefined ? reply : { ...reply, from: draft }]),
     });
     signal.throwIfAborted();
     place(written.map((reply) => ({ ...reply, from: draft })));

@@ -4,7 +4,7 @@
  */
 
 import { asActwiseError, type Transfer } from "../types.js";
-import { type Bytes, DownloadError, download } from "./download.js";
+import { type Bytes, type Chunks, chunksOf, DownloadError, download } from "./download.js";
 
 const CACHE = "actwise";
 /** A host that takes longer to say whether a file has changed counts as out of reach. */
@@ -14,8 +14,8 @@ interface Wanted<T> {
   url: string;
   /** The version that is wanted, where that is known without asking the host. */
   version?: string;
-  /** Throws a `model` error if the bytes are not the file. */
-  use(bytes: Bytes): Promise<T>;
+  /** Reads to the end, or throws: a `model` error if the bytes are not the file. */
+  use(chunks: Chunks): Promise<T>;
   onProgress(progress: Transfer): void;
   signal: AbortSignal;
 }
@@ -25,13 +25,16 @@ export async function obtain<T>({ url, version, use, onProgress, signal }: Wante
   const kept = await quietly(() => cache?.match(url));
   const keptVersion = kept && versionOf(kept.headers);
   const useKept = async () => {
-    const whole = await quietly(() => kept?.arrayBuffer());
-    if (!whole) return undefined;
-    onProgress({ loaded: whole.byteLength, total: whole.byteLength, cached: true });
+    if (!kept?.body || kept.bodyUsed) return undefined;
+    let loaded = 0;
     try {
-      return { value: await use(new Uint8Array(whole)) };
+      const value = await use(
+        watched(chunksOf(url, kept.body), ({ length }) => (loaded += length)),
+      );
+      onProgress({ loaded, total: loaded, cached: true });
+      return { value };
     } catch (error) {
-      if (asActwiseError(error).code === "model") return undefined;
+      if (["model", "download"].includes(asActwiseError(error).code)) return undefined;
       throw error;
     }
   };
@@ -42,18 +45,47 @@ export async function obtain<T>({ url, version, use, onProgress, signal }: Wante
   }
   // The browser's own cache helps only where this one cannot keep a copy or tell its age.
   const mode = cache && (!kept || keptVersion) ? "no-store" : "no-cache";
+  const done = new AbortController();
   try {
-    const { bytes, headers } = await download(url, { cache: mode, signal }, onProgress);
-    const value = await use(bytes);
-    const etag = version ?? versionOf(headers);
-    await quietly(() => cache?.put(url, new Response(bytes, etag ? { headers: { etag } } : {})));
+    const request = { cache: mode, signal: AbortSignal.any([signal, done.signal]) } as const;
+    const { chunks, headers } = await download(url, request, onProgress);
+    const copy = cache && copying(cache, url, version ?? versionOf(headers), done.signal);
+    const value = await use(watched(chunks, (chunk) => copy?.write(chunk)));
+    await copy?.keep();
     return value;
   } catch (error) {
     const outage = error instanceof DownloadError && error.outage && !signal.aborted;
     const used = outage && !version && (await useKept());
     if (used) return used.value;
     throw error;
+  } finally {
+    done.abort();
   }
+}
+
+async function* watched(chunks: Chunks, see: (chunk: Bytes) => unknown): Chunks {
+  for await (const chunk of chunks) {
+    see(chunk);
+    yield chunk;
+  }
+}
+
+/** A cache stores nothing until the body has ended well, so an abandoned copy changes nothing. */
+function copying(cache: Cache, url: string, etag: string | null, abandon: AbortSignal) {
+  let body: ReadableStreamDefaultController<Bytes> | undefined;
+  const stream = new ReadableStream<Bytes>({
+    start(controller) {
+      body = controller;
+    },
+  });
+  const stored = quietly(() =>
+    cache.put(url, new Response(stream, etag ? { headers: { etag } } : {})),
+  );
+  abandon.addEventListener("abort", () => body?.error(abandon.reason));
+  return {
+    write: (chunk: Bytes) => quietly(() => body?.enqueue(chunk)),
+    keep: () => quietly(() => body?.close()).then(() => stored),
+  };
 }
 
 function versionOf(headers: Headers): string | null {

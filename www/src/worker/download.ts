@@ -3,6 +3,7 @@
 import { ActwiseError, asActwiseError, type Transfer } from "../types.js";
 
 export type Bytes = Uint8Array<ArrayBuffer>;
+export type Chunks = AsyncIterable<Bytes>;
 
 const PROGRESS_INTERVAL_MS = 50;
 
@@ -17,11 +18,12 @@ export class DownloadError extends ActwiseError {
   }
 }
 
+/** The file's pieces are fetched as they are read. */
 export async function download(
   url: string,
   request: RequestInit,
   onProgress: (progress: Transfer) => void,
-): Promise<{ bytes: Bytes; headers: Headers }> {
+): Promise<{ chunks: Chunks; headers: Headers }> {
   const { ok, status, headers, body } = await fetch(url, request).catch((error: unknown) => {
     const hint = "the host is out of reach, or CORS or the Content-Security-Policy forbids it";
     throw new DownloadError(url, `${hint} (${asActwiseError(error).message})`, true);
@@ -38,20 +40,30 @@ export async function download(
     const total = length > 0 && length >= loaded ? length : undefined;
     onProgress({ loaded, total, cached: false });
   };
-  const counter = new TransformStream<Bytes, Bytes>({
-    start: report,
-    transform(chunk, next) {
-      loaded += chunk.length;
-      timer ??= setTimeout(report, PROGRESS_INTERVAL_MS);
-      next.enqueue(chunk);
-    },
-  });
-  try {
-    const whole = await new Response(body.pipeThrough(counter)).arrayBuffer();
-    return { bytes: new Uint8Array(whole), headers };
-  } catch {
-    throw new DownloadError(url, `it was cut off after ${loaded} bytes`, true);
-  } finally {
-    report();
+  report();
+  async function* counted(chunks: Chunks): Chunks {
+    try {
+      for await (const chunk of chunks) {
+        loaded += chunk.length;
+        timer ??= setTimeout(report, PROGRESS_INTERVAL_MS);
+        yield chunk;
+      }
+    } finally {
+      report();
+    }
+  }
+  return { chunks: counted(chunksOf(url, body)), headers };
+}
+
+/** Safari's streams are not iterable. */
+export async function* chunksOf(url: string, body: ReadableStream<Bytes>): Chunks {
+  const reader = body.getReader();
+  for (let count = 0; ; ) {
+    const { done, value } = await reader.read().catch(() => {
+      throw new DownloadError(url, `it was cut off after ${count} bytes`, true);
+    });
+    if (done) return;
+    count += value.length;
+    yield value;
   }
 }

@@ -1,50 +1,13 @@
-//! The wgpu kernels. A scan gives each (sequence, column) pair its own thread.
+//! The scan, the maximum and the loss. A scan gives each (sequence, column) pair its own thread.
 
-use burn::backend::{DType, Shape, TensorMetadata};
+use burn::backend::{DType, TensorMetadata};
 use burn_cubecl::CubeBackend;
-use burn_cubecl::kernel::into_contiguous;
-use burn_cubecl::ops::numeric::empty_device_contiguous_dtype;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::calculate_cube_count_elemwise;
 use cubecl::prelude::*;
 
-use super::FusedOps;
-
-/// Runs `$kernel` on `$threads` threads over the tensors, outputs last. The kernel's final two
-/// arguments are the thread count and the width of a row.
-macro_rules! launch {
-    ($kernel:ident, $threads:expr, $width:expr, [$first:expr $(, $tensor:expr)*]) => {{
-        let (client, threads) = ($first.client.clone(), $threads);
-        let dim = CubeDim::new(&client, threads);
-        $kernel::launch(
-            &client,
-            calculate_cube_count_elemwise(&client, threads, dim),
-            dim,
-            buffer(&$first),
-            $(buffer(&$tensor),)*
-            threads,
-            $width,
-        )
-    }};
-}
-
-fn buffer(tensor: &CubeTensor) -> BufferArg {
-    into_contiguous(tensor.clone()).into_buffer_arg()
-}
-
-fn empty(beside: &CubeTensor, shape: Shape, dtype: DType) -> CubeTensor {
-    empty_device_contiguous_dtype(beside.client.clone(), beside.device.clone(), shape, dtype)
-}
-
-fn empty_like(tensor: &CubeTensor) -> CubeTensor {
-    empty(tensor, tensor.shape(), tensor.dtype)
-}
-
-#[cube]
-fn sigmoid(x: f32) -> f32 {
-    // WGSL leaves overflow undefined.
-    1.0f32 / (1.0f32 + f32::exp(f32::min(-x, 80.0f32)))
-}
+use super::{buffer, empty, empty_like, sigmoid};
+use crate::ops::FusedOps;
 
 #[cube]
 fn squash(x: f32) -> f32 {
