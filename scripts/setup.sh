@@ -27,7 +27,7 @@ wasm_target() {
   has rustup && perl -e 'alarm 180; exec @ARGV' rustup target add $target && return
   has micromamba || fail "could not add the $target target; add it to your Rust toolchain and try again"
   say "rustup could not; installing a Rust toolchain with that target from conda-forge into $toolchain"
-  micromamba create -y -q -p "$toolchain" -c conda-forge rust=1.96.0 rust-std-$target=1.96.0
+  micromamba create -y -q -p "$toolchain" -c conda-forge rust=1.100 rust-std-$target=1.100
 }
 
 wasm_bindgen() {
@@ -94,7 +94,7 @@ python_peers() {
 
 browser_peers() {
   local python="$ACTWISE_BUILD/python/bin/python" folder="$ACTWISE_BUILD/peers"
-  local packages="@huggingface/transformers@4.3.2 @wllama/wllama@3.13.0"
+  local packages="@huggingface/transformers@4.4.0 @wllama/wllama@3.13.0"
   if ! "$python" -c 'import gguf, onnx, onnx_ir, onnxruntime_genai' 2>/dev/null; then
     say "installing the peers' model converters into $ACTWISE_BUILD/python"
     "$python" -m pip install -q gguf onnx onnx_ir onnxruntime onnxruntime-genai
@@ -105,14 +105,14 @@ browser_peers() {
   echo "$packages" >"$folder/installed"
 }
 
-has cargo || fail "Rust 1.95 or later is needed: https://rustup.rs"
+has cargo || fail "Rust 1.100 or later is needed: https://rustup.rs"
 claim_build_cache
 case $1 in
   native) ;;
   peers) python_peers ;;
   browser-peers) python_peers && browser_peers ;;
   site | test)
-    has npm || fail "Node.js 20 or later is needed: https://nodejs.org"
+    has npm || fail "Node.js 26 or later is needed: https://nodejs.org"
     wasm_target
     wasm_bindgen
     node_packages

@@ -24,7 +24,7 @@ esac
 if [ "$1" = lint ]; then
   cargo clippy "${flags[@]}" -- -D warnings
 else
-  cargo build "${flags[@]}"
+  cargo rustc "${flags[@]}" -- ${LINK:-}
   "$ACTWISE_BUILD/tools/bin/wasm-bindgen" "$CARGO_TARGET_DIR/$target/release/web.wasm" \
     --target web --out-dir target/wasm --out-name "$2" --omit-default-module-path \
     --remove-name-section --remove-producers-section

@@ -19,8 +19,8 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with:
-          node-version: 22
-      - run: rustup toolchain install 1.96.0 --profile minimal && rustup default 1.96.0
+          node-version: 26
+      - run: rustup toolchain install 1.100 --profile minimal && rustup default 1.100
       - uses: actions/cache@v4
         with:
           path: |

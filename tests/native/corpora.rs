@@ -4,7 +4,6 @@ use std::io::{Cursor, Write};
 use std::sync::{Arc, Mutex};
 
 use actwise::corpus::download::{Archive, Source, fetch};
-use sha2::{Digest, Sha256};
 use zip::write::SimpleFileOptions;
 
 use crate::Scratch;
@@ -43,8 +42,8 @@ fn a_corpus_is_verified_cached_and_mended() {
         (200, good.clone()),
         (200, good.clone()),
     ]);
-    let digest = format!("{:x}", Sha256::digest("right"));
-    let archives = [Archive { name: "a.zip", files: &[("a.txt", &digest)] }];
+    let digest = "27042f4e6eca7d0b2a7ee4026df2ecfa51d3339e6d122aa099118ecd8563bad9";
+    let archives = [Archive { name: "a.zip", files: &[("a.txt", digest)] }];
     let (source, scratch) =
         (Source { name: "toy", url: &url, terms: "", archives: &archives }, Scratch::new());
     let download = || fetch(&source, None, &scratch.path("cache"));

@@ -5,7 +5,6 @@ use actwise::corpus::{Corpus, Labels, Split};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use model_core::Turn;
-use sha2::{Digest, Sha256};
 
 use crate::Scratch;
 use crate::corpora::serve;
@@ -86,7 +85,7 @@ fn mrda_has_its_basic_tags_and_bad_lines_are_named() {
 fn a_download_is_kept_only_if_its_conversations_are_right() {
     let packed = |text| archive(&[("repo-abc/swda_data/test/1.txt", text)]);
     let (url, _) = serve(vec![(200, packed("A|Hi.|fp\n")), (200, packed(CALL))]);
-    let digest = format!("{:x}", Sha256::digest(CALL));
+    let digest = actwise::sha256(CALL.as_bytes());
     let archives = [Archive { name: "abc.tar.gz", files: &[("test", &digest)] }];
     let (source, scratch) =
         (Source { name: "toy", url: &url, terms: "", archives: &archives }, Scratch::new());

@@ -28,4 +28,5 @@ mod train;
 mod typing;
 
 pub use cli::Cli;
+pub use files::sha256;
 pub use train::{Replicas, gradients};

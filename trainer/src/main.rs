@@ -8,15 +8,9 @@ use clap::Parser;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// `mi_option_purge_delay`, which the bindings do not name.
-const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
-
 fn main() -> ExitCode {
     // mimalloc would hand them back after a second, and a step may take longer than that.
-    #[expect(unsafe_code, reason = "no other thread exists yet")]
-    unsafe {
-        libmimalloc_sys::mi_option_set_default(PURGE_DELAY, -1);
-    }
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
     // On a machine with no desktop, Mesa's adapter-sorting layer prints errors about Wayland each
     // time wgpu looks for a GPU. wgpu ranks the adapters itself.
     if std::env::var_os("XDG_RUNTIME_DIR").is_none() {

@@ -5,7 +5,7 @@ use burn::prelude::*;
 use burn::tensor::{Distribution, activation};
 
 use super::kernel::{Kernel, on_cpu, run};
-use super::simd::{exp, sigmoid};
+use super::simd::{exp, greater, sigmoid};
 use super::view::{View, by_rows};
 
 pub fn gelu(x: Tensor<2>) -> Tensor<2> {
@@ -53,7 +53,7 @@ fn normal(x: f32) -> (f32, f32) {
         .into_iter()
         .fold(1.061_405_4, |sum, coefficient| sum * t + coefficient);
     // The floor keeps later products clear of slow subnormal numbers.
-    let bell = exp((-0.5 * x * x).max(-40.0));
+    let bell = exp(greater(-0.5 * x * x, -40.0));
     let tail = 0.5 * series * t * bell;
     (if x < 0.0 { tail } else { 1.0 - tail }, 0.398_942_3 * bell)
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::kernel::Kernel;
-use super::simd::{add_weighted, dots, exp, for_blocks, vectorised};
+use super::simd::{add_weighted, dots, exp, for_blocks, greater, vectorised};
 use super::view::View;
 
 const BLOCK_ROWS: usize = 64;
@@ -41,7 +41,6 @@ impl Seen {
         let weights = &mut self.weights[..];
         weights[weights.len() - 1] = [f32::MIN; 4];
         dots(query, keys, &self.starts, &mut weights.as_flattened_mut()[..self.starts.len()]);
-        let greater = |a: f32, b: f32| if b > a { b } else { a };
         let most = weights.iter().fold([f32::MIN; 4], |a, b| from_fn(|i| greater(a[i], b[i])));
         let (max, mut sums) = (most.into_iter().fold(f32::MIN, greater), [0.0; 4]);
         for block in weights.iter_mut() {

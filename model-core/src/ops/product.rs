@@ -11,7 +11,7 @@ use super::tile::{COLUMNS, GROUP, Pair, Panel, ROWS, tile};
 /// The left rows that stay in the cache while the right panels pass.
 const BLOCK_ROWS: usize = 96;
 /// For more rows than this, it pays to widen a panel of bytes once and for all.
-const WIDEN_ABOVE: usize = 3 * ROWS;
+const WIDEN_ABOVE: usize = 32;
 /// Fits 16 bits even if one value is all of it.
 pub const LENGTH: f32 = 32_000.0;
 

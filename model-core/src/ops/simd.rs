@@ -37,6 +37,12 @@ pub fn exp(x: f32) -> f32 {
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
 }
 
+/// `f32::max` is a library call in WebAssembly. This keeps a NaN in `a`.
+#[inline(always)]
+pub fn greater(a: f32, b: f32) -> f32 {
+    if b > a { b } else { a }
+}
+
 #[inline(always)]
 pub fn sigmoid(x: f32) -> f32 {
     1.0 / (1.0 + exp(-x))
@@ -65,7 +71,6 @@ pub fn fold_lanes(row: &[f32], start: f32, step: impl Fn(f32, f32) -> f32) -> [f
 
 pub fn log_sum_exp(row: &[f32]) -> f32 {
     vectorised!({
-        let greater = |a: f32, b: f32| if b > a { b } else { a };
         let max = fold_lanes(row, f32::MIN, greater).into_iter().fold(f32::MIN, greater);
         let sums = fold_lanes(
             row,

@@ -60,8 +60,14 @@ struct Portable;
 
 #[cfg(not(target_arch = "x86_64"))]
 use wide::{i16x8 as Words, i32x4 as Sums};
-#[cfg(target_arch = "x86_64")]
-use wide::{i16x16 as Words, i32x8 as Sums};
+cfg_select! {
+    target_arch = "x86_64" => {
+        use wide::{i16x16 as Words, i32x8 as Sums};
+    }
+    _ => {
+        use wide::{i16x8 as Words, i32x4 as Sums};
+    }
+}
 
 impl Lanes for Portable {
     type Sums = Sums;

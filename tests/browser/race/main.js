@@ -56,18 +56,26 @@ for (const name of Object.keys(ENGINES)) {
   sites[name] = site;
 }
 
+const beaten = new Set();
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const round = (value, places = 1) => Number(value.toFixed(places));
 const print = (line) => console.log(JSON.stringify(line));
 
-/** Takes a time from each entrant in turn for each sample, after `warmUps` that are not counted. */
-async function race(about, entrants, samples, time, warmUps = 0) {
-  const times = new Map(entrants.map((entrant) => [entrant, []]));
+/**
+ * Takes a time from each entrant in turn for each sample. A peer that takes thrice as long as
+ * another is not asked again in this case.
+ */
+async function race(about, entrants, samples, time) {
+  const times = new Map(entrants.filter((name) => !beaten.has(name)).map((name) => [name, []]));
   for (const sample of samples) {
-    for (const [entrant, own] of times) own.push(await time(entrant, sample));
+    for (const [entrant, own] of times) {
+      if (!beaten.has(entrant)) own.push(await time(entrant, sample));
+    }
+    const [, ...peers] = times;
+    const least = Math.min(...peers.map(([, own]) => median(own)));
+    for (const [peer, own] of peers) if (median(own) > 3 * least) beaten.add(peer);
   }
-  const medians = [...times].map(([entrant, own]) => [entrant, round(median(own.slice(warmUps)))]);
-  const [[, ours_ms], ...peers] = medians;
+  const [[, ours_ms], ...peers] = [...times].map(([name, own]) => [name, round(median(own))]);
   const [peer, peer_ms] = peers.toSorted((a, b) => a[1] - b[1])[0];
   const ratio = round(peer_ms / ours_ms, 2);
   print({ ...about, ours_ms, peer, peer_ms, ratio, peers: Object.fromEntries(peers) });
@@ -95,6 +103,9 @@ async function call(entrant, job, ...args) {
   if (!pages.has(key)) {
     pages.set(key, await blank(entrant));
     await enter(pages.get(key), entrant, job);
+    // Browsers optimise code only once it has run for a while.
+    const warmUps = job === "reader" ? contexts[50][0] : ["Hello.", "Good morning."];
+    for (const text of warmUps) await call(entrant, job, [text], 2, 3);
   }
   return pages.get(key).evaluate(async (args) => {
     const start = performance.now();
@@ -114,7 +125,7 @@ const CASES = {
       return call(entrant, "writer", texts, 4, 16);
     };
     for (const [turns, samples] of Object.entries(contexts)) {
-      await race({ case: name, turns: Number(turns) }, WRITERS, samples.slice(0, 6), time, 1);
+      await race({ case: name, turns: Number(turns) }, WRITERS, samples.slice(0, 5), time);
     }
   },
 
@@ -123,13 +134,8 @@ const CASES = {
       await leadUp(entrant, "reader", texts);
       return call(entrant, "reader", texts);
     };
-    // Browsers optimise code only once it has run for a while.
-    for (const entrant of READERS) {
-      for (const text of contexts[50][0].concat(contexts[50][1]))
-        await call(entrant, "reader", [text]);
-    }
     for (const [turns, samples] of Object.entries(contexts)) {
-      await race({ case: name, turns: Number(turns) }, READERS, samples.slice(2), time, 1);
+      await race({ case: name, turns: Number(turns) }, READERS, samples.slice(3), time);
     }
   },
 
@@ -138,17 +144,13 @@ const CASES = {
       await call(entrant, "writer", texts, 1, 1);
       return (await call(entrant, "writer", texts, 1, 32)) / 32;
     };
-    await race({ case: name, turns: 5 }, WRITERS, contexts[5].slice(6, 12), time, 1);
+    await race({ case: name, turns: 5 }, WRITERS, contexts[5].slice(6, 11), time);
   },
 
-  prefill: (name) =>
-    race(
-      { case: name },
-      WRITERS,
-      long.slice(0, 6),
-      (entrant, texts) => call(entrant, "writer", texts, 1, 1),
-      1,
-    ),
+  async prefill(name) {
+    const time = (entrant, texts) => call(entrant, "writer", texts, 1, 1);
+    await race({ case: name }, WRITERS, long.slice(0, 5), time);
+  },
 
   async "first-prediction"(name) {
     const time = async (entrant, texts) => {
@@ -232,6 +234,7 @@ const CASES = {
 try {
   for (const name of chosen.length ? chosen : Object.keys(CASES)) {
     if (!CASES[name]) throw new Error(`the cases are ${Object.keys(CASES).join(", ")}`);
+    beaten.clear();
     await CASES[name](name);
   }
 } finally {
