@@ -129,7 +129,8 @@ impl Wording {
     /// tokens come twice, unless the user has begun the third.
     pub fn repeats(&self, tokens: &[Token]) -> Vec<Token> {
         let is_begun = self.unfinished.is_some() && tokens.len() == self.opening.len();
-        let again = tokens.array_windows::<3>().filter(|seen| !is_begun && tokens.ends_with(&seen[..2]));
+        let again =
+            tokens.array_windows::<3>().filter(|seen| !is_begun && tokens.ends_with(&seen[..2]));
         again.map(|seen| seen[2]).collect()
     }
 

@@ -19,6 +19,8 @@ use crate::text::Token;
 
 /// Turns a cosine into the logit of a fit.
 const FIT_SCALE: f32 = 16.0;
+/// The tokens whose states stay in a core's own cache on their way through the encoder.
+const CACHED_TOKENS: usize = 96;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -138,15 +140,33 @@ impl Bert {
         turns.iter().map(|turn| once(start).chain(turn.iter().map(|&token| token as usize)).chain([end])).collect()
     }
 
-    /// The mean of each turn's tokens: `[turns, width]`.
+    /// A vector for each turn: `[turns, width]`.
     fn encode(&self, turns: &[&[Token]]) -> Tensor<2> {
+        // Training and GPUs gain from large batches.
+        let device = self.speakers.val().device();
+        let most = if !device.is_autodiff() && device == Device::flex() { CACHED_TOKENS } else { usize::MAX };
+        let (mut means, mut rest) = (Vec::new(), turns);
+        while !rest.is_empty() {
+            let mut tokens = 0;
+            let fitting = rest.iter().take_while(|turn| {
+                tokens += turn.len() + self.marks.len();
+                tokens <= most
+            });
+            let some;
+            (some, rest) = rest.split_at(fitting.count().max(1));
+            means.push(self.mean_states(some));
+        }
+        self.norm.forward(Tensor::cat(means, 0))
+    }
+
+    fn mean_states(&self, turns: &[&[Token]]) -> Tensor<2> {
         let (states, spans) = self.token_states(turns);
         let count = states.dims()[0];
         let mut shares = vec![0.0; turns.len() * count];
         for (row, span) in shares.chunks_mut(count).zip(spans) {
             row[span.clone()].fill((span.len() as f32).recip());
         }
-        self.norm.forward(floats(shares, count, &states.device()).matmul(states))
+        floats(shares, count, &states.device()).matmul(states)
     }
 
     fn read(&self, dialogues: &[Tokenised], cache: &Cache) -> Reading {

@@ -4,6 +4,8 @@ use std::array::from_fn;
 use std::ops::Range;
 use std::sync::Arc;
 
+use burn_flex::FlexTensor;
+
 use super::kernel::Kernel;
 use super::simd::{add_weighted, dots, exp, for_blocks, greater, vectorised};
 use super::view::View;
@@ -58,20 +60,16 @@ impl Seen {
 impl Attend {
     #[inline(always)]
     fn attend(&self, inputs: &[View], first_row: usize, output: &mut [f32], size: usize) {
-        let (queries, stride, keys) = (&inputs[0], inputs[1].width, inputs[1].values());
+        let (queries, View { width, stride, .. }, keys) =
+            (&inputs[0], &inputs[1], inputs[1].values());
         let mut seen = Seen::default();
         for (row, output) in (first_row..).zip(output.chunks_mut(queries.width)) {
-            seen.look(&self.visible[row], stride);
+            seen.look(&self.visible[row], *stride);
             let heads = queries.row(row).chunks_exact(size).zip(output.chunks_exact_mut(size));
             for (head, (query, output)) in heads.enumerate() {
                 let keys = &keys[head / self.shared * size..];
                 seen.weigh(query, keys, self.scale);
-                add_weighted(
-                    output,
-                    &keys[stride / 2..],
-                    &seen.starts,
-                    seen.weights.as_flattened(),
-                );
+                add_weighted(output, &keys[width / 2..], &seen.starts, seen.weights.as_flattened());
             }
         }
     }
@@ -83,15 +81,15 @@ impl Attend {
         let (queries, keys, mut seen) = (&inputs[0], &inputs[1], Seen::default());
         let mut d_queries = vec![0.0; queries.rows * self.shared * size];
         let mut d_keys = vec![0.0; keys.rows * 2 * size];
-        let (stride, keys) = (keys.width, &keys.values()[group * size..]);
+        let (View { width, stride, .. }, keys) = (keys, &keys.values()[group * size..]);
         for (row, d_queries) in d_queries.chunks_mut(self.shared * size).enumerate() {
-            seen.look(&self.visible[row], stride);
+            seen.look(&self.visible[row], *stride);
             let mut d_scores = vec![0.0; seen.starts.len()];
             for (member, d_query) in d_queries.chunks_exact_mut(size).enumerate() {
                 let at = (group * self.shared + member) * size;
                 let (query, grad) = (&queries.row(row)[at..][..size], &grad.row(row)[at..][..size]);
                 seen.weigh(query, keys, self.scale);
-                dots(grad, &keys[stride / 2..], &seen.starts, &mut d_scores);
+                dots(grad, &keys[width / 2..], &seen.starts, &mut d_scores);
                 let weights = &seen.weights.as_flattened()[..d_scores.len()];
                 let mean = super::simd::dot(weights, &d_scores);
                 let each = weights.iter().zip(&mut d_scores);
@@ -124,6 +122,10 @@ macro_rules! at_size {
 }
 
 impl Kernel for Attend {
+    fn view(&self, input: FlexTensor) -> View {
+        View::with_gaps(input)
+    }
+
     fn forward(&self, inputs: &[View]) -> Vec<f32> {
         let mut all = vec![0.0; inputs[0].rows * inputs[0].width];
         for_blocks(&mut all, BLOCK_ROWS * inputs[0].width, |block, output| {

@@ -14,6 +14,10 @@ use super::view::{View, matrix};
 pub trait Kernel: Debug + Send + Sync + 'static {
     fn forward(&self, inputs: &[View]) -> Vec<f32>;
 
+    fn view(&self, input: FlexTensor) -> View {
+        View::new(input)
+    }
+
     /// The gradient of each input, given the output's. One that is not `wanted` may be left empty.
     #[cfg(feature = "train")]
     fn backward(&self, inputs: &[View], grad: &View, wanted: [bool; 3]) -> Vec<Vec<f32>>;
@@ -49,7 +53,7 @@ struct Call {
 
 impl Call {
     fn views(&self, tensors: [FlexTensor; 3]) -> Vec<View> {
-        tensors.into_iter().take(self.inputs).map(View::new).collect()
+        tensors.into_iter().take(self.inputs).map(|input| self.kernel.view(input)).collect()
     }
 }
 

@@ -58,8 +58,6 @@ trait Lanes: Copy {
 #[derive(Clone, Copy)]
 struct Portable;
 
-#[cfg(not(target_arch = "x86_64"))]
-use wide::{i16x8 as Words, i32x4 as Sums};
 cfg_select! {
     target_arch = "x86_64" => {
         use wide::{i16x16 as Words, i32x8 as Sums};

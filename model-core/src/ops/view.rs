@@ -11,23 +11,40 @@ pub struct View {
     tensor: FlexTensor,
     pub rows: usize,
     pub width: usize,
+    /// From the start of one row to the next.
+    pub stride: usize,
+    first: usize,
 }
 
 impl View {
+    /// With no gap between the rows.
     pub fn new(tensor: FlexTensor) -> Self {
         let shape = tensor.shape();
-        let rows = shape[0];
-        Self { tensor: tensor.to_contiguous(), rows, width: shape.num_elements() / rows }
+        let (rows, width) = (shape[0], shape.num_elements() / shape[0]);
+        Self { tensor: tensor.to_contiguous(), rows, width, stride: width, first: 0 }
     }
 
+    /// Some columns of a wider matrix are read where they lie.
+    pub fn with_gaps(tensor: FlexTensor) -> Self {
+        let (layout, shape) = (tensor.layout(), tensor.shape());
+        match layout.strides()[..] {
+            [stride, 1] if stride > 0 => {
+                let (first, stride) = (layout.start_offset(), stride as usize);
+                Self { tensor, rows: shape[0], width: shape[1], stride, first }
+            }
+            _ => Self::new(tensor),
+        }
+    }
+
+    /// From the first row to the last, with any gaps.
     #[inline(always)]
     pub fn values(&self) -> &[f32] {
-        &self.tensor.storage()[..self.rows * self.width]
+        &self.tensor.storage()[self.first..][..(self.rows - 1) * self.stride + self.width]
     }
 
     #[inline(always)]
     pub fn row(&self, index: usize) -> &[f32] {
-        &self.tensor.storage()[index * self.width..][..self.width]
+        &self.tensor.storage()[self.first + index * self.stride..][..self.width]
     }
 }
 
