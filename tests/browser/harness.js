@@ -49,13 +49,12 @@ async function borrowChromium(t, gpu) {
  * left uncaught.
  */
 export async function browse(t, address, { gpu, context, init } = {}) {
-  const storage = await (await borrowChromium(t, Boolean(gpu))).newContext(context);
-  const page = await storage.newPage();
+  const page = await (await borrowChromium(t, Boolean(gpu))).newPage(context);
   // A wait inside the page has no limit of its own.
   const deadline = setTimeout(() => page.close(), 3 * TIMEOUT_MS);
   t.after(() => {
     clearTimeout(deadline);
-    return storage.close();
+    return page.close();
   });
   page.setDefaultTimeout(TIMEOUT_MS);
   const errors = [];

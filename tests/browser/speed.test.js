@@ -5,9 +5,8 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
 import { counted, counting } from "./counting.js";
-import { needsGenerator, open, openEngine } from "./harness.js";
+import { needsGenerator, open, openEngine, workerAfter } from "./harness.js";
 import { path } from "./host.js";
-import { peakMegabytes } from "./memory.js";
 import { ASKED, assign, CHAT, dialogue, embed, expected, heavy, offered } from "./widgets.js";
 
 const FINE_TUNED = ["minilm", "minilm", "smollm"];
@@ -17,18 +16,30 @@ test("the CPU engine is 1 MB or less, gzipped", () => {
   assert.ok(length <= 1e6, `${length} bytes`);
 });
 
-const onLinux = { skip: needsGenerator.skip || (process.platform !== "linux" && "it reads /proc") };
-test("both default models fit in 300 MB, from the network or the cache", onLinux, async (t) => {
-  const { page, requests } = await open(t, "blank.html", { etag: true });
+function watchMemory() {
+  const { instantiate } = WebAssembly;
+  WebAssembly.instantiate = async (...args) => {
+    const made = await instantiate(...args);
+    self.memory = made.instance.exports.memory;
+    return made;
+  };
+}
+
+test("the default models never stand in the engine's memory twice", needsGenerator, async (t) => {
+  const files = workerAfter(`(${watchMemory})()`);
+  const { page, requests } = await open(t, "blank.html", { etag: true, files });
   for (const downloads of [3, 0]) {
-    const tab = await page.context().newPage();
-    await tab.goto(page.url());
+    await page.reload();
     requests.length = 0;
-    const reply = async (turns) => (await (await import("./actwise.js")).load()).reply(turns);
-    const peak = await peakMegabytes(page.context().browser(), () => tab.evaluate(reply, ASKED));
-    assert.ok(peak > 100 && peak <= 300, `${peak} MB`);
+    const started = page.waitForEvent("worker");
+    await page.evaluate(async (turns) => {
+      window.engine = await (await import("./actwise.js")).load();
+      await engine.reply(turns);
+    }, ASKED);
+    // A wasm memory never shrinks, so this is its peak.
+    const bytes = await (await started).evaluate(() => self.memory.buffer.byteLength);
+    assert.ok(bytes > 150e6 && bytes < 235e6, `${bytes} bytes`);
     assert.equal(heavy(requests).length, downloads);
-    await tab.close();
   }
 });
 

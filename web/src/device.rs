@@ -34,9 +34,10 @@ pub async fn warm(model: &Model) -> Result<(), Failure> {
         let mut engine = Engine::default();
         engine.add_as(&[Role::Generator], model.clone())?;
         let acts = model.card.acts.names().into_iter().take(4).collect();
-        engine
-            .reply(&[turns], &ReplyOptions { acts, tokens: Some(2), ..Default::default() })
-            .await?;
+        let options = ReplyOptions { acts, tokens: Some(2), ..Default::default() };
+        // The second carries on from the keys of the first, as in a conversation.
+        engine.reply(&[&turns[..1]], &options).await?;
+        engine.reply(&[&turns], &options).await?;
     }
     Ok(())
 }

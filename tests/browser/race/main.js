@@ -8,7 +8,7 @@ import { chromium } from "playwright-core";
 import { browsers } from "../browsers.js";
 import { html } from "../harness.js";
 import { path, serve } from "../host.js";
-import { peakMegabytes } from "../memory.js";
+import { peakMegabytes } from "./memory.js";
 import { throttled } from "./throttle.js";
 
 const [folder, ...chosen] = process.argv.slice(2);

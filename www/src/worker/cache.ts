@@ -65,26 +65,24 @@ export async function obtain<T>({ url, version, use, onProgress, signal }: Wante
 
 async function* watched(chunks: Chunks, see: (chunk: Bytes) => unknown): Chunks {
   for await (const chunk of chunks) {
-    see(chunk);
+    await see(chunk);
     yield chunk;
   }
 }
 
 /** A cache stores nothing until the body has ended well, so an abandoned copy changes nothing. */
 function copying(cache: Cache, url: string, etag: string | null, abandon: AbortSignal) {
-  let body: ReadableStreamDefaultController<Bytes> | undefined;
-  const stream = new ReadableStream<Bytes>({
-    start(controller) {
-      body = controller;
-    },
-  });
-  const stored = quietly(() =>
-    cache.put(url, new Response(stream, etag ? { headers: { etag } } : {})),
-  );
-  abandon.addEventListener("abort", () => body?.error(abandon.reason));
+  const { readable, writable } = new TransformStream<Bytes, Bytes>();
+  const body = new Response(readable, etag ? { headers: { etag } } : {});
+  const [stored, writer] = [quietly(() => cache.put(url, body)), writable.getWriter()];
+  abandon.addEventListener("abort", () => quietly(() => writer.abort(abandon.reason)));
   return {
-    write: (chunk: Bytes) => quietly(() => body?.enqueue(chunk)),
-    keep: () => quietly(() => body?.close()).then(() => stored),
+    // Waiting keeps chunks from piling up. A cache that has given up may never take one.
+    write: (chunk: Bytes) => Promise.race([quietly(() => writer.write(chunk)), stored]),
+    keep() {
+      void quietly(() => writer.close());
+      return stored;
+    },
   };
 }
 

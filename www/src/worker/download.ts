@@ -58,7 +58,7 @@ export async function download(
 /** Safari's streams are not iterable. */
 export async function* chunksOf(url: string, body: ReadableStream<Bytes>): Chunks {
   const reader = body.getReader();
-  for (let count = 0; ; ) {
+  for (let count = 0; ;) {
     const { done, value } = await reader.read().catch(() => {
       throw new DownloadError(url, `it was cut off after ${count} bytes`, true);
     });
