@@ -86,12 +86,12 @@ impl Engine {
     pub async fn tag(&self, dialogues: &[impl AsRef<[Turn]>]) -> Result<Vec<Vec<TaggedTurn>>> {
         let tagger = self.model(Role::Tagger)?;
         let [tags, next] = match self.model(Role::Predictor) {
-            Ok(predictor) if predictor.is_same(tagger) => tagger.tag_and_predict(dialogues).await?,
             Ok(predictor) if predictor.needs_acts() => {
                 let tags = tagger.tag(dialogues).await?;
                 let next = predictor.predict(&labelled(tagger, dialogues, &tags)?).await?;
                 [tags, next]
             }
+            Ok(predictor) if predictor.is_same(tagger) => tagger.tag_and_predict(dialogues).await?,
             Ok(predictor) => [tagger.tag(dialogues).await?, predictor.predict(dialogues).await?],
             Err(_) => [tagger.tag(dialogues).await?, Vec::new()],
         };

@@ -8,7 +8,7 @@ pub use crate::decode::rerank::Verdict;
 use crate::layers::select_rows;
 use crate::model::read;
 use crate::models::{Tokenised, TokenisedTurn, last_turns};
-use crate::{Error, Model, Result, Role, Turn};
+use crate::{Error, Model, Result, Turn};
 
 /// A reply, and the act that it should have.
 #[derive(Deserialize, Serialize)]
@@ -38,8 +38,8 @@ impl Judge {
 
     /// A verdict on each of `trials`, of which there is at least one.
     pub async fn verdicts(&self, trials: &[Trial]) -> Result<Vec<Verdict>> {
-        let (Model { card, network, cache, .. }, mut dialogues) = (&self.tagger, Vec::new());
-        let tagger = network.abilities().tagger().ok_or(Error::MissingRole(Role::Tagger))?;
+        let (Model { card, cache, .. }, mut dialogues) = (&self.tagger, Vec::new());
+        let tagger = self.tagger.tagger()?;
         for trial in trials {
             let mut turns = self.histories.get(trial.dialogue).ok_or(Error::NoTurns)?.clone();
             let tokens = card.tokeniser.encode(&trial.text);

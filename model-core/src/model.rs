@@ -8,7 +8,7 @@ use burn::prelude::*;
 use burn::tensor::activation::softmax;
 use serde::{Deserialize, Serialize};
 
-use crate::models::{Architecture, Cache, Network, Predictor, Tokenised, TokenisedTurn};
+use crate::models::{Architecture, Cache, Network, Predictor, Tagger, Tokenised, TokenisedTurn};
 use crate::parameters::Tensors;
 use crate::passes::passes;
 use crate::text::{MAX_TURN_WORDS, split_words};
@@ -167,7 +167,7 @@ impl Model {
 
     /// The act of each turn of each dialogue.
     pub async fn tag(&self, dialogues: &[impl AsRef<[Turn]>]) -> Result<Vec<Vec<Distribution>>> {
-        let tagger = self.network.abilities().tagger().ok_or(Error::MissingRole(Role::Tagger))?;
+        let tagger = self.tagger()?;
         let [temperature, _] = self.temperatures();
         let dialogues = self.tokenise_all(dialogues)?;
         let [tags] = self
@@ -186,10 +186,13 @@ impl Model {
         &self,
         dialogues: &[impl AsRef<[Turn]>],
     ) -> Result<[Vec<Vec<Distribution>>; 2]> {
-        let (predictor, temperatures) = (self.predictor()?, self.temperatures());
+        let (tagger, predictor, temperatures) =
+            (self.tagger()?, self.predictor()?, self.temperatures());
         let logits = |pieces: &[Tokenised]| {
             let [tags, next] =
-                predictor.tag_and_predict(pieces, &self.cache).expect("it is a tagger too");
+                predictor.tag_and_predict(pieces, &self.cache).unwrap_or_else(|| {
+                    [tagger.tag(pieces, &self.cache), predictor.predict(pieces, &self.cache)]
+                });
             [tags / temperatures[0], next / temperatures[1]]
         };
         self.classify(self.tokenise_all(dialogues)?, logits).await
@@ -207,6 +210,10 @@ impl Model {
 
     pub(crate) fn temperatures(&self) -> [f32; 2] {
         self.card.temperatures.unwrap_or([1.0; 2])
+    }
+
+    pub(crate) fn tagger(&self) -> Result<&dyn Tagger> {
+        self.network.abilities().tagger().ok_or(Error::MissingRole(Role::Tagger))
     }
 
     fn predictor(&self) -> Result<&dyn Predictor> {

@@ -164,6 +164,29 @@ impl LlamaDecoder {
     /// Reads embedded rows, `[rows, hidden]`, and adds their keys to `cache`.
     pub fn forward(
         &self,
+        x: Tensor<2>,
+        at: &Placement,
+        adapters: &[Adapter],
+        cache: &mut KeyCache,
+    ) -> Tensor<2> {
+        self.norm.forward(self.through(self.layers.len(), x, at, adapters, cache))
+    }
+
+    /// The same where only the keys are wanted, which spares most of the last layer.
+    pub fn remember(
+        &self,
+        x: Tensor<2>,
+        at: &Placement,
+        adapters: &[Adapter],
+        cache: &mut KeyCache,
+    ) {
+        self.through(self.layers.len() - 1, x, at, adapters, cache);
+    }
+
+    /// The states after `whole` layers. The next layer's keys are kept too.
+    fn through(
+        &self,
+        whole: usize,
         mut x: Tensor<2>,
         at: &Placement,
         adapters: &[Adapter],
@@ -177,10 +200,14 @@ impl LlamaDecoder {
         );
         let (hidden, cues) = (x.dims()[1], indices(at.cues.iter().copied(), &x.device()));
         cache.resize_with(self.layers.len(), Growing::default);
-        for ((layer, adapter), keys) in self.layers.iter().zip(adapters).zip(cache) {
+        for (n, ((layer, adapter), keys)) in self.layers.iter().zip(adapters).zip(cache).enumerate()
+        {
             let normed = layer.attention_norm.forward(x.clone());
             let all = rotation.apply(adapter.attend.beside(&layer.attend, normed, None));
             keys.push(all.clone().narrow(1, hidden, all.dims()[1] - hidden));
+            if n == whole {
+                break;
+            }
             let attended =
                 attention(all.narrow(1, 0, hidden), keys.buffer(), &at.visible, self.head_size);
             x = adapter.mix.beside(&layer.mix, attended, Some(x));
@@ -189,7 +216,7 @@ impl LlamaDecoder {
             let inner = swiglu(adapter.up.beside(&layer.up, cued, None));
             x = adapter.down.beside(&layer.down, inner, Some(x));
         }
-        self.norm.forward(x)
+        x
     }
 
     pub fn matrices(&mut self) -> impl Iterator<Item = &mut Matrix> {

@@ -120,6 +120,12 @@ impl Llama {
 
     /// Reads the forest's new rows into `cache`. Returns their states, `[rows, hidden]`.
     fn read(&self, forest: &mut Forest, cache: &mut KeyCache) -> Tensor<2> {
+        let (embedded, at) = self.take_new(forest);
+        self.base.forward(embedded, &at, &self.adapters, cache)
+    }
+
+    /// The forest's new rows, embedded, and where they stand.
+    fn take_new(&self, forest: &mut Forest) -> (Tensor<2>, Placement) {
         let next = Forest { cached: forest.count(), ..Forest::default() };
         let Forest { rows, paths, .. } = std::mem::replace(forest, next);
         let at = Placement {
@@ -130,7 +136,7 @@ impl Llama {
         let embedded = self.base.tokens.rows(rows.iter().map(|row| row.token))
             + select_rows(self.acts.val(), at.cues.iter().copied())
             + select_rows(self.speakers.val(), rows.iter().map(|row| row.same_speaker.into()));
-        self.base.forward(embedded, &at, &self.adapters, cache)
+        (embedded, at)
     }
 
     /// The states from which the replies in `batch` are foretold. A turn is a reply if it follows
@@ -212,7 +218,8 @@ impl Generator for Llama {
         };
         let paths: Vec<_> = histories.iter().enumerate().map(grow).collect();
         if !forest.rows.is_empty() {
-            self.read(&mut forest, &mut cache);
+            let (embedded, at) = self.take_new(&mut forest);
+            self.base.remember(embedded, &at, &self.adapters, &mut cache);
         }
         kept.keep_keys(&histories[0], &cache);
         let tips = requests.iter().map(|&(history, act)| (paths[history].clone(), act)).collect();

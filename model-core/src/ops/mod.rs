@@ -11,6 +11,7 @@ mod attention;
 #[cfg(feature = "train")]
 mod autodiff;
 mod cpu;
+mod frozen;
 #[cfg(feature = "wgpu")]
 mod gpu;
 mod kernel;
@@ -31,7 +32,8 @@ use burn::prelude::*;
 
 pub use activation::{dropout, gelu, swiglu};
 pub use attention::{Visible, attention};
-pub use linear::{Frozen, Terms, linear};
+pub use frozen::{Frozen, Terms};
+pub use linear::linear;
 pub use norm::{layer_norm, rms_norm};
 pub use quantised::{BITS, Quantised, quantise};
 pub use rotation::Rotation;

@@ -26,7 +26,7 @@ pub fn intervals(
             all.iter().map(|values| values[at]).filter(|v| v.is_finite()).collect();
         values.sort_by(f64::total_cmp);
         let tail = values.len() / 40;
-        Some([*values.get(tail)?, values[values.len() - 1 - tail]]).filter(|_| dialogues.len() > 1)
+        (dialogues.len() > 1).then_some([*values.get(tail)?, values[values.len() - 1 - tail]])
     };
     (0..count).map(interval).collect()
 }

@@ -72,7 +72,7 @@ impl Args {
 impl Run {
     pub(super) fn prepare(args: &Args) -> Result<Self> {
         let recipe = args.recipe(&args.recipe, &args.preset)?;
-        let data = args.data.as_deref().or(recipe.data.as_deref().filter(|data| *data != ""));
+        let data = args.data.as_deref().or(recipe.data.as_deref().filter(|data| !data.is_empty()));
         let data = data.with_context(|| {
             format!("the recipe {} needs your dialogues in --data", recipe.name)
         })?;
