@@ -11,9 +11,9 @@ has() { command -v "$1" >/dev/null; }
 claim_build_cache() {
   local owner="$CARGO_TARGET_DIR/checkout"
   if [ "$(cat "$owner" 2>/dev/null)" != "$PWD" ]; then
+    cargo clean --quiet --locked --release --workspace
+    cargo clean --quiet --locked --release --workspace --target wasm32-unknown-unknown
     mkdir -p "$CARGO_TARGET_DIR"
-    rm -rf "$CARGO_TARGET_DIR"/{,*/}release/.fingerprint/{actwise,model-core,web}-????????????????
-    rm -rf "$CARGO_TARGET_DIR"/release/.fingerprint/actwise-tests-*
     echo "$PWD" >"$owner"
   fi
 }

@@ -63,8 +63,7 @@ impl Scratch {
     }
 
     fn command(&self, args: &[&str]) -> Command {
-        // This test is target/release/deps/native-HASH.
-        let program = std::env::current_exe().unwrap().parent().unwrap().with_file_name("actwise");
+        let program = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).with_file_name("release/actwise");
         let mut command = Command::new(program);
         command.args(args).current_dir(self.0.path()).env("ACTWISE_CACHE", self.path("cache"));
         // Not an address, so nothing is downloaded unless a test asks for it.
