@@ -3,7 +3,7 @@
 import { workerAfter } from "./harness.js";
 
 function count() {
-  self.counts = { dispatches: 0, reads: 0, bytesRead: 0, shaders: 0, bytesWritten: 0 };
+  self.counts = { dispatches: 0, reads: 0, bytesRead: 0, shaders: 0 };
   const watch = ({ prototype }, name, note) => {
     const own = prototype[name];
     prototype[name] = function (...args) {
@@ -13,12 +13,9 @@ function count() {
   };
   watch(GPUComputePassEncoder, "dispatchWorkgroups", () => counts.dispatches++);
   watch(GPUDevice, "createComputePipeline", () => counts.shaders++);
-  watch(GPUQueue, "writeBuffer", (_buffer, _offset, data, _start, size) => {
-    counts.bytesWritten += size ?? data.byteLength;
-  });
-  watch(GPUBuffer, "mapAsync", function (_mode, offset = 0, size = this.size - offset) {
-    counts.reads++;
-    counts.bytesRead += size;
+  watch(GPUBuffer, "mapAsync", () => counts.reads++);
+  watch(GPUCommandEncoder, "copyBufferToBuffer", (_from, _start, to, _at, size) => {
+    if (to.usage & GPUBufferUsage.MAP_READ) counts.bytesRead += size;
   });
 }
 

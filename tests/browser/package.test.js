@@ -109,7 +109,7 @@ test("importing it on a server touches no browser global", () => {
   assert.deepEqual(JSON.parse(node(script)), [
     [],
     [],
-    ["ActwiseChat", "ActwiseError", "ActwiseSuggest", "load"],
+    ["ActwiseChat", "ActwiseError", "ActwiseSuggest", "load", "webgpuObstacle"],
     "load() needs a browser; on a server, use the command line",
   ]);
 });

@@ -6,7 +6,8 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { chromium } from "playwright-core";
 import { browsers } from "../browsers.js";
-import { html } from "../harness.js";
+import { counted, counting } from "../counting.js";
+import { html, openEngine } from "../harness.js";
 import { path, serve } from "../host.js";
 import { peakMegabytes } from "./memory.js";
 import { throttled } from "./throttle.js";
@@ -193,6 +194,18 @@ const CASES = {
     }
   },
 
+  // A software adapter will do, since nothing is timed. It takes some minutes.
+  async "webgpu-step"(name) {
+    const { page } = await openEngine(t, "webgpu", { gpu: true, files: counting() });
+    const turns = [{ speaker: "A", text: "Lunch?" }];
+    const reply = (tokens) =>
+      counted(page, () => page.evaluate((args) => engine.reply(...args), [turns, { tokens }]));
+    await reply(1);
+    const [short, long] = [await reply(1), await reply(2)];
+    const added = Object.keys(long).map((count) => [count, long[count] - short[count]]);
+    print({ case: name, ...Object.fromEntries(added) });
+  },
+
   async suggestions(name) {
     const page = await blank("actwise");
     await page.evaluate(async () => {
@@ -232,7 +245,8 @@ const CASES = {
 };
 
 try {
-  for (const name of chosen.length ? chosen : Object.keys(CASES)) {
+  const usual = Object.keys(CASES).filter((name) => name !== "webgpu-step");
+  for (const name of chosen.length ? chosen : usual) {
     if (!CASES[name]) throw new Error(`the cases are ${Object.keys(CASES).join(", ")}`);
     beaten.clear();
     await CASES[name](name);
