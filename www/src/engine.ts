@@ -27,8 +27,6 @@ declare const DEFAULT_ACTS: string[];
 /** The most characters in `startsWith`, or in a turn written in an element. */
 export const MAX_TEXT = 10_000;
 
-const CPU_IS_FASTER = "the CPU is faster for the models in use";
-
 /** Once WebGPU has failed on a page, no later engine tries it. */
 let gpuFailure: string | undefined;
 
@@ -184,7 +182,7 @@ class Engine {
       if (this.#acts.length === 0) this.#acts = acts;
     });
     if (builds !== "both") return { host, builds, backend: builds, reason, life, ready };
-    return { host, builds, backend: "cpu", reason: CPU_IS_FASTER, life, ready };
+    return { host, builds, backend: "cpu", reason: "only replying may use the GPU", life, ready };
   }
 
   #listener(model: Role): Listener {
@@ -208,6 +206,7 @@ class Engine {
       host.model(url, race).hold(until, this.#onGenerator),
     ]);
     if (gpu) [session.backend, session.reason] = ["webgpu", undefined];
+    else if (race) session.reason = "the CPU was faster than the GPU";
     return url;
   }
 
