@@ -150,7 +150,7 @@ const CASES = {
 
   async prefill(name) {
     const time = (entrant, texts) => call(entrant, "writer", texts, 1, 1);
-    await race({ case: name }, WRITERS, long.slice(0, 5), time);
+    await race({ case: name }, WRITERS, long.slice(0, 21), time);
   },
 
   async "first-prediction"(name) {
